@@ -7,7 +7,6 @@ pub mod arbiter;
 pub mod cli;
 pub mod cluster;
 pub mod config;
-pub mod feedback;
 pub mod journal;
 pub mod ledger;
 pub mod wire;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quota_arbiter::feedback::{Response, Signal};
+use quota_arbiter::ledger::feedback::{Response, Signal};
 use quota_arbiter::ledger::time::Now;
 
 const MAX_PAUSE: Duration = Duration::from_secs(600);

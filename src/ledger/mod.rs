@@ -11,6 +11,7 @@ mod call;
 mod caps;
 mod configure;
 mod error;
+pub mod feedback;
 mod lateness;
 mod lost;
 mod meter;

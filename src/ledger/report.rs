@@ -11,7 +11,7 @@ use super::route::{Gate, cost_in, scope_in};
 use super::scope::Scope;
 use super::time::{Nanos, Now};
 use crate::config::MAX_NAME_BYTES;
-use crate::feedback::Response;
+use crate::ledger::feedback::Response;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {

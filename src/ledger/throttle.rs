@@ -11,7 +11,7 @@ use super::scope::{self, Scope};
 use super::time::{NEVER, Nanos, nanos};
 use super::verdict::HINT;
 use crate::config::Limit;
-use crate::feedback::{Response, Signal};
+use crate::ledger::feedback::{Response, Signal};
 
 /// Use of the account by someone who does not ask us.
 struct Foreign {

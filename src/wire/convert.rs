@@ -5,7 +5,7 @@ use std::time::Duration;
 use tonic::{Code, Status};
 
 use super::v1;
-use crate::feedback::Response;
+use crate::ledger::feedback::Response;
 use crate::ledger::time::{MILLISECOND, NEVER, Nanos};
 use crate::ledger::{
     AccountStatus, Call, CallError, Decision, LimitStatus, Reason, Report, Reported, Tally,

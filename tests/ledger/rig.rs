@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quota_arbiter::config::{self, Policy, Source};
-use quota_arbiter::feedback::Response;
+use quota_arbiter::ledger::feedback::Response;
 pub use quota_arbiter::ledger::time::{HOUR, MILLISECOND, MINUTE, Nanos, Now, SECOND};
 pub use quota_arbiter::ledger::*;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::feedback::Signal;
+use crate::ledger::feedback::Signal;
 use crate::ledger::meter::Serial;
 use crate::ledger::scope::Scope;
 use crate::ledger::time::{MINUTE, Nanos, Now, SECOND, nanos};

@@ -1,6 +1,6 @@
 //! A provider's response to a pause. No IO happens here, and no clock is read.
 
-mod spent;
+mod exhausted;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -84,12 +84,12 @@ impl Response {
         if let Some(wait) = asked {
             return Signal::Pause(wait);
         }
-        let spent = spent::quotas(self);
-        let throttled = self.http_status == 429 || self.http_status == 403 && !spent.is_empty();
+        let exhausted = exhausted::quotas(self);
+        let throttled = self.http_status == 429 || self.http_status == 403 && !exhausted.is_empty();
         if !throttled {
             return Signal::Nothing;
         }
-        let resets = spent.into_iter().flatten();
+        let resets = exhausted.into_iter().flatten();
         match resets.map(|reset| reset.wait(now)).max() {
             Some(wait) => Signal::Pause(wait.max(SHORTEST_RESET)),
             None => Signal::BackOff,

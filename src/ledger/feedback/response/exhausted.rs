@@ -8,9 +8,9 @@ use super::value::{self, When};
 
 const FAMILIES: [&str; 3] = ["x-ratelimit", "x-rate-limit", "ratelimit"];
 
-/// One item for each spent quota: its reset, if that is usable.
+/// One item for each exhausted quota: its reset, if that is usable.
 pub fn quotas(response: &Response) -> Vec<Option<When>> {
-    let mut spent = ietf_field(response.text("ratelimit"));
+    let mut exhausted = ietf_field(response.text("ratelimit"));
     for family in FAMILIES {
         let remaining: Vec<_> = response
             .values(&format!("{family}-remaining"), value::count)
@@ -23,18 +23,18 @@ pub fn quotas(response: &Response) -> Vec<Option<When>> {
         if chosen.iter().all(Option::is_none) {
             chosen = beside_zero(&remaining, &resets("reset"));
         }
-        spent.extend(chosen);
+        exhausted.extend(chosen);
     }
-    spent
+    exhausted
 }
 
 /// Lists of one length describe one quota at each place, as in a remaining of `0, 900` with a reset
-/// of `1, 86400`. Otherwise any of the resets may be that of the spent quota.
+/// of `1, 86400`. Otherwise any of the resets may be that of the exhausted quota.
 fn beside_zero(remaining: &[u64], resets: &[When]) -> Vec<Option<When>> {
     let usable = |reset: &When| Some(*reset).filter(|&reset| reset != When::FromNow(0));
     if remaining.len() == resets.len() {
-        let spent = remaining.iter().zip(resets).filter(|(left, _)| **left == 0);
-        spent.map(|(_, reset)| usable(reset)).collect()
+        let exhausted = remaining.iter().zip(resets).filter(|(left, _)| **left == 0);
+        exhausted.map(|(_, reset)| usable(reset)).collect()
     } else if remaining.contains(&0) {
         resets.iter().map(usable).chain([None]).collect()
     } else {
@@ -50,9 +50,9 @@ fn ietf_field(field: &str) -> Vec<Option<When>> {
         let resets: Vec<_> = keyed(text, reset).filter_map(value::reset).collect();
         beside_zero(&remaining, &resets)
     };
-    let mut spent = read(&field, "remaining", "reset");
-    spent.extend(field.split(',').flat_map(|policy| read(policy, "r", "t")));
-    spent
+    let mut exhausted = read(&field, "remaining", "reset");
+    exhausted.extend(field.split(',').flat_map(|policy| read(policy, "r", "t")));
+    exhausted
 }
 
 fn keyed<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {

@@ -1,0 +1,5 @@
+//! What a provider's response means for later calls.
+
+mod response;
+
+pub use self::response::{Response, Signal};

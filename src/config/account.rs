@@ -1,12 +1,12 @@
-//! One provider or pool, as it is being read.
+//! Reads one provider or pool.
 
 use std::time::Duration;
 
 use super::document::Node;
 use super::duration::{DAY, MINUTE};
-use super::error::{Place, Result};
+use super::error::{Location, Result};
 use super::fields::Fields;
-use super::limit::{self, Owner};
+use super::limit::{self, Parent};
 use super::policy::{Account, Limit};
 use super::rate::MAX_WINDOW;
 use super::text::quoted;
@@ -16,16 +16,16 @@ const DEFAULT_MAX_PAUSE: Duration = MINUTE.saturating_mul(10);
 const PROVIDER_KEYS: &[&str] = &["limits", "margin", "pause_per", "max_pause"];
 const POOL_KEYS: &[&str] = &["providers", "limits", "margin"];
 
-/// An account that flags may still add to, with the places that later errors point at.
-pub(super) struct Draft<'a> {
+/// An account that `--limit` flags may still add to. Its locations are for `PolicyBuilder`'s errors.
+pub(super) struct AccountBuilder<'a> {
     pub account: Account,
-    pub owner: Owner,
-    pub place: Place<'a>,
-    pub member_places: Vec<Place<'a>>,
+    pub parent: Parent,
+    pub location: Location<'a>,
+    pub member_locations: Vec<Location<'a>>,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(owner: Owner, place: Place<'a>) -> Self {
+impl<'a> AccountBuilder<'a> {
+    pub fn new(parent: Parent, location: Location<'a>) -> Self {
         Self {
             account: Account {
                 members: Vec::new(),
@@ -33,9 +33,9 @@ impl<'a> Draft<'a> {
                 pause_per: Vec::new(),
                 max_pause: DEFAULT_MAX_PAUSE,
             },
-            owner,
-            place,
-            member_places: Vec::new(),
+            parent,
+            location,
+            member_locations: Vec::new(),
         }
     }
 
@@ -50,68 +50,70 @@ impl<'a> Draft<'a> {
         let entries = node.entries(&fix)?;
         for entry in entries.iter().filter(|entry| !known.contains(&entry.key)) {
             // TOML reads [providers.gpt-4.1] as a table inside the provider gpt-4.
-            if entry.holds(required) {
+            if entry.has_nested_key(required) {
                 let name = quoted(&format!("{}.{}", node.key, entry.key));
-                return Err(entry.place().error(
+                return Err(entry.location().error(
                     format!("unknown table {} in {title}", quoted(entry.key)),
                     format!("if the dot is part of the name, write [{section}.{name}]"),
                 ));
             }
             if PROVIDER_KEYS.contains(&entry.key) {
                 let cause = format!("{} does nothing on a pool", entry.key);
-                return Err(entry.place().error(cause, "set it on the pool's providers"));
+                return Err(entry
+                    .location()
+                    .error(cause, "set it on the pool's providers"));
             }
         }
         let fields = Fields::new(entries, &title, known)?;
         if fields.get(required).is_none() {
             return Err(node
-                .place()
+                .location()
                 .error(format!("{title} has no {required}"), fix));
         }
 
         let margin = fields.read("margin", |node| node.duration(Duration::ZERO..=DAY))?;
-        let mut draft = Self::new(Owner { is_pool, margin }, node.place());
-        draft.account.pause_per = fields.read("pause_per", Node::labels)?.unwrap_or_default();
+        let mut builder = Self::new(Parent { is_pool, margin }, node.location());
+        builder.account.pause_per = fields.read("pause_per", Node::labels)?.unwrap_or_default();
         if let Some(max_pause) = fields.get("max_pause") {
-            draft.account.max_pause = max_pause.duration(Duration::ZERO..=MAX_WINDOW)?;
+            builder.account.max_pause = max_pause.duration(Duration::ZERO..=MAX_WINDOW)?;
         }
         if let Some(members) = fields.get("providers") {
-            draft.read_members(members)?;
+            builder.read_members(members)?;
         }
         for item in fields.get("limits").map(Node::items).unwrap_or_default() {
-            draft.push(limit::from_node(item, draft.owner)?, item.place())?;
+            builder.push(limit::from_node(item, builder.parent)?, item.location())?;
         }
-        Ok(draft)
+        Ok(builder)
     }
 
     fn read_members(&mut self, list: Node<'a>) -> Result<()> {
         let items = list.items();
         if items.is_empty() {
             return Err(list
-                .place()
+                .location()
                 .error("the pool is empty", "list at least one provider"));
         }
-        list.place()
-            .at_most(MAX_MEMBERS, items.len(), "providers in a pool")?;
+        list.location()
+            .check_count(MAX_MEMBERS, items.len(), "providers in a pool")?;
         for item in items {
             let member = item.name()?;
             if self.account.members.contains(&member) {
                 let cause = format!("{} is in the pool twice", quoted(&member));
-                return Err(item.place().error(cause, "list it once"));
+                return Err(item.location().error(cause, "list it once"));
             }
             self.account.members.push(member);
-            self.member_places.push(item.place());
+            self.member_locations.push(item.location());
         }
         Ok(())
     }
 
-    pub fn push(&mut self, limit: Limit, place: Place<'_>) -> Result<()> {
+    pub fn push(&mut self, limit: Limit, location: Location<'_>) -> Result<()> {
         let limits = &mut self.account.limits;
         if !limit.name.is_empty() && limits.iter().any(|other| other.name == limit.name) {
             let cause = format!("two limits are named {}", quoted(&limit.name));
-            return Err(place.error(cause, "rename one of them"));
+            return Err(location.error(cause, "rename one of them"));
         }
         limits.push(limit);
-        place.at_most(MAX_LIMITS, limits.len(), "limits on one provider or pool")
+        location.check_count(MAX_LIMITS, limits.len(), "limits on one provider or pool")
     }
 }

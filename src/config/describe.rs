@@ -24,7 +24,7 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
         format!("provider {name}")
     }];
     for limit in &account.limits {
-        lines.push(format!("  {}: {}", limit.name, meaning(limit)));
+        lines.push(format!("  {}: {}", limit.name, describe_limit(limit)));
     }
     if account.limits.is_empty() {
         lines.push("  no limits of its own".to_owned());
@@ -42,7 +42,7 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
     lines
 }
 
-fn meaning(limit: &Limit) -> String {
+fn describe_limit(limit: &Limit) -> String {
     let amount = match (limit.amount, limit.unit.as_str()) {
         (1, REQUESTS) => "1 request".to_owned(),
         (amount, unit) => format!("{amount} {unit}"),

@@ -1,4 +1,4 @@
-//! TOML values that know their key and their line.
+//! A parsed TOML file, whose values keep their key and location for error messages.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -7,26 +7,47 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::duration::{format_duration, parse_duration};
-use super::error::{ConfigError, Place, Result};
+use super::error::{ConfigError, Location, Result};
 use super::text::{printable, quoted};
 use super::{MAX_FILE_BYTES, MAX_LABELS, MAX_NAME_BYTES, Source};
 
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     source: Source<'a>,
     root: Spanned<DeValue<'a>>,
+    is_secret: bool,
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(source: Source<'a>) -> Result<Self> {
+    pub(super) fn parse(source: Source<'a>) -> Result<Self> {
+        Self::new(source, r#"limits = ["5/min", "100/day"]"#, false)
+    }
+
+    /// For a file in which any word may be a misplaced secret. Errors about its syntax, keys and
+    /// types quote none of it. `example` is a valid line.
+    pub fn parse_secret(source: Source<'a>, example: &str) -> Result<Self> {
+        Self::new(source, example, true)
+    }
+
+    fn new(source: Source<'a>, example: &str, is_secret: bool) -> Result<Self> {
         if source.text.len() > MAX_FILE_BYTES {
             return Err(ConfigError::new(
                 format!("{}: the file is over 1 MiB", printable(source.name)),
                 "check the path, or shorten the file",
             ));
         }
-        let table = DeTable::parse(source.text).map_err(|error| syntax_error(source, &error))?;
-        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-        Ok(Self { source, root })
+        let table = DeTable::parse(source.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let cause = match is_secret {
+                true => "invalid TOML".to_owned(),
+                false => format!("invalid TOML: {}", printable(error.message())),
+            };
+            Location::File { source, offset }.error(cause, syntax_fix(source.text, offset, example))
+        })?;
+        Ok(Self {
+            source,
+            root: Spanned::new(table.span(), DeValue::Table(table.into_inner())),
+            is_secret,
+        })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -34,46 +55,51 @@ impl<'a> Document<'a> {
             key: "the file",
             value: &self.root,
             source: self.source,
+            is_secret: self.is_secret,
         }
     }
 }
 
-fn syntax_error(source: Source<'_>, error: &toml::de::Error) -> ConfigError {
-    let offset = error.span().map_or(0, |span| span.start);
-    let (before, after) = source.text.split_at_checked(offset).unwrap_or_default();
+fn syntax_fix(text: &str, offset: usize, example: &str) -> String {
+    let (before, after) = text.split_at_checked(offset).unwrap_or_default();
     let mut line = before.rsplit('\n').take(1).chain(after.lines().take(1));
     // Text copied from a web page or a chat often looks right and is not.
-    let fix = if line.clone().any(|part| part.contains("```")) {
-        "remove the ``` lines around the pasted text"
+    if line.clone().any(|part| part.contains("```")) {
+        "remove the ``` lines around the pasted text".to_owned()
     } else if line.any(|part| part.contains('\u{a0}')) {
-        "replace this line's non-breaking spaces with plain ones"
+        "replace this line's non-breaking spaces with plain ones".to_owned()
     } else {
-        "give each key and [table] once, and put text in straight quotes, \
-         as in limits = [\"5/min\", \"100/day\"]"
-    };
-    let cause = format!("invalid TOML: {}", printable(error.message()));
-    Place::File { source, offset }.error(cause, fix)
+        format!("give each key and [table] once, and put text in straight quotes, as in {example}")
+    }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
     source: Source<'a>,
+    is_secret: bool,
 }
 
 impl<'a> Node<'a> {
-    pub fn place(self) -> Place<'a> {
-        Place::File {
+    pub fn location(self) -> Location<'a> {
+        Location::File {
             source: self.source,
             offset: self.value.span().start,
         }
     }
 
+    pub(super) fn quoted_key(self) -> String {
+        match self.is_secret {
+            true => "(not shown)".to_owned(),
+            false => quoted(self.key),
+        }
+    }
+
     fn wrong_type(self, fix: &str) -> ConfigError {
         let found = self.value.get_ref().type_str();
-        let cause = format!("{} cannot be a TOML {found}", quoted(self.key));
-        self.place().error(cause, fix)
+        let cause = format!("{} cannot be a TOML {found}", self.quoted_key());
+        self.location().error(cause, fix)
     }
 
     pub fn is_table(self) -> bool {
@@ -81,12 +107,13 @@ impl<'a> Node<'a> {
     }
 
     /// Whether this table, or one inside it, has `key`.
-    pub fn holds(self, key: &str) -> bool {
+    pub(super) fn has_nested_key(self, key: &str) -> bool {
         let mut entries = self.value.get_ref().as_table().into_iter().flatten();
-        entries.any(|(own, value)| own.get_ref() == key || Self { value, ..self }.holds(key))
+        entries
+            .any(|(own, value)| own.get_ref() == key || Self { value, ..self }.has_nested_key(key))
     }
 
-    /// The entries of a table whose keys the user chooses. `fix` shows such a table.
+    /// The entries of a table. `fix` is for the error if this is not one.
     pub fn entries(self, fix: &str) -> Result<Vec<Self>> {
         let table = self.value.get_ref().as_table();
         let entries = table.ok_or_else(|| self.wrong_type(fix))?.iter();
@@ -110,8 +137,17 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// A string only.
+    pub fn string(self) -> Result<&'a str> {
+        let text = self.value.get_ref().as_str();
+        text.ok_or_else(|| {
+            self.location()
+                .error("this must be text", "give one value, in quotes")
+        })
+    }
+
     /// A string, or a number, boolean or date as it was typed.
-    pub fn text(self) -> Result<&'a str> {
+    pub(super) fn text(self) -> Result<&'a str> {
         match self.value.get_ref() {
             DeValue::String(text) => Ok(text),
             DeValue::Array(_) | DeValue::Table(_) => Err(self.wrong_type("give a single value")),
@@ -119,35 +155,37 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub fn parse<T>(self, parser: impl FnOnce(&'a str) -> Result<T>) -> Result<T> {
-        parser(self.text()?).map_err(|error| self.place().locate(error))
+    pub(super) fn parse<T>(self, parser: impl FnOnce(&'a str) -> Result<T>) -> Result<T> {
+        parser(self.text()?).map_err(|error| self.location().locate(error))
     }
 
-    pub fn boolean(self) -> Result<bool> {
+    pub(super) fn boolean(self) -> Result<bool> {
         let value = self.value.get_ref().as_bool();
         value.ok_or_else(|| self.wrong_type("write true or false, without quotes"))
     }
 
-    pub fn name(self) -> Result<String> {
+    pub(super) fn name(self) -> Result<String> {
         let what = format!("a value of {}", self.key);
-        self.place().bounded(&what, self.text()?, MAX_NAME_BYTES)
+        self.location()
+            .check_length(&what, self.text()?, MAX_NAME_BYTES)
     }
 
     /// Label names, sorted and distinct.
-    pub fn labels(self) -> Result<Vec<String>> {
+    pub(super) fn labels(self) -> Result<Vec<String>> {
         let names = self.items().into_iter().map(Self::name);
         let mut labels = names.collect::<Result<Vec<_>>>()?;
         labels.sort();
         labels.dedup();
-        self.place().at_most(MAX_LABELS, labels.len(), "labels")?;
+        self.location()
+            .check_count(MAX_LABELS, labels.len(), "labels")?;
         Ok(labels)
     }
 
-    pub fn duration(self, range: RangeInclusive<Duration>) -> Result<Duration> {
+    pub(super) fn duration(self, range: RangeInclusive<Duration>) -> Result<Duration> {
         let duration = self.parse(parse_duration)?;
         if !range.contains(&duration) {
             let [given, min, max] = [duration, *range.start(), *range.end()].map(format_duration);
-            return Err(self.place().error(
+            return Err(self.location().error(
                 format!("a {} of {given} is out of range", self.key),
                 format!("use one from {min} to {max}"),
             ));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::error::{ConfigError, Result};
+use super::lexer::{Token, tokenize};
 use super::text::quoted;
-use super::token::{Token, tokenize};
 
 pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
 pub(super) const SECOND: Duration = Duration::from_secs(1);
@@ -28,12 +28,12 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     match tokenize(text, FIX)?[..] {
         [Token::Number(number)] if number.times(1) == Some(0) => Ok(Duration::ZERO),
         [] => Err(ConfigError::new("the duration is empty", FIX)),
-        ref tokens => add_up(tokens, text),
+        ref tokens => sum_parts(tokens, text),
     }
 }
 
 /// The sum of pairs of a number and a unit. Errors quote `text`.
-pub(super) fn add_up(tokens: &[Token<'_>], text: &str) -> Result<Duration> {
+pub(super) fn sum_parts(tokens: &[Token<'_>], text: &str) -> Result<Duration> {
     let error = |cause: &str, fix: &str| ConfigError::new(format!("{} {cause}", quoted(text)), fix);
     let mut total_ms = 0u64;
     for pair in tokens.chunks(2) {

@@ -20,17 +20,18 @@ impl ConfigError {
 
 /// Where a value was typed.
 #[derive(Clone, Copy)]
-pub(super) enum Place<'a> {
+pub(crate) enum Location<'a> {
     File { source: Source<'a>, offset: usize },
     Flag(&'a str),
 }
 
-impl Place<'_> {
+impl Location<'_> {
     pub fn error(self, cause: impl Display, fix: impl Display) -> ConfigError {
         self.locate(ConfigError::new(cause, fix))
     }
 
-    pub fn locate(self, error: ConfigError) -> ConfigError {
+    /// Finding the line scans the file, so call this only for an error that is returned.
+    pub fn locate(self, error: impl Display) -> ConfigError {
         ConfigError(match self {
             Self::File { source, offset } => {
                 let before = source.text.bytes().take(offset);
@@ -41,8 +42,8 @@ impl Place<'_> {
         })
     }
 
-    /// Accepts any text of 1 to `max_bytes` bytes.
-    pub fn bounded(self, what: &str, text: &str, max_bytes: usize) -> Result<String> {
+    /// Copies `text`, if it has 1 to `max_bytes` bytes.
+    pub fn check_length(self, what: &str, text: &str, max_bytes: usize) -> Result<String> {
         if text.is_empty() {
             return Err(self.error(format!("{what} is empty"), "fill it in"));
         }
@@ -55,7 +56,7 @@ impl Place<'_> {
         Ok(text.to_owned())
     }
 
-    pub fn at_most(self, max: usize, count: usize, what: impl Display) -> Result<()> {
+    pub fn check_count(self, max: usize, count: usize, what: impl Display) -> Result<()> {
         if count > max {
             return Err(self.error(format!("too many {what}"), format!("use at most {max}")));
         }

@@ -1,18 +1,18 @@
-//! A table whose keys are ours: none may be unknown, and none may do nothing.
+//! A table with a fixed set of keys. An unknown key is an error, and so is one without effect.
 
 use super::document::Node;
 use super::error::Result;
-use super::text::{nearest, quoted};
+use super::text::nearest;
 
-pub(super) struct Fields<'a>(Vec<Node<'a>>);
+pub(crate) struct Fields<'a>(Vec<Node<'a>>);
 
 impl<'a> Fields<'a> {
-    /// Refuses a key that is not `known`. `owner` names the table in that error.
-    pub fn new(entries: Vec<Node<'a>>, owner: &str, known: &[&str]) -> Result<Self> {
+    /// Refuses a key that is not `known`. `table` describes the table in that error.
+    pub fn new(entries: Vec<Node<'a>>, table: &str, known: &[&str]) -> Result<Self> {
         if let Some(unknown) = entries.iter().find(|entry| !known.contains(&entry.key)) {
             let nearest = nearest(unknown.key, known.iter().copied()).unwrap_or_default();
-            return Err(unknown.place().error(
-                format!("unknown key {} in {owner}", quoted(unknown.key)),
+            return Err(unknown.location().error(
+                format!("unknown key {} in {table}", unknown.quoted_key()),
                 format!("did you mean {nearest:?}? It takes {}", known.join(", ")),
             ));
         }
@@ -31,12 +31,12 @@ impl<'a> Fields<'a> {
         self.get(key).map(reader).transpose()
     }
 
-    /// Refuses `keys`, which would do nothing `context`.
+    /// Refuses any of `keys`, with the error "KEY does nothing CONTEXT".
     pub fn forbid(&self, keys: &[&str], context: &str, fix: &str) -> Result<()> {
         match self.0.iter().find(|entry| keys.contains(&entry.key)) {
             Some(entry) => {
                 let cause = format!("{} does nothing {context}", entry.key);
-                Err(entry.place().error(cause, fix))
+                Err(entry.location().error(cause, fix))
             }
             None => Ok(()),
         }

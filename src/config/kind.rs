@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::duration::{DAY, HOUR, MINUTE, format_duration};
-use super::error::{ConfigError, Place, Result};
+use super::error::{ConfigError, Location, Result};
 use super::fields::Fields;
 use super::policy::{Kind, Period};
 use super::rate::{Rate, Window, parse_amount};
@@ -13,11 +13,11 @@ use super::text::quoted;
 
 const KINDS: [&str; 3] = ["sliding", "bucket", "calendar"];
 
-/// `place` is where the rate stands.
+/// `location` is the rate's.
 pub(super) fn kind(
     rate: &Rate,
     margin: Duration,
-    place: Place<'_>,
+    location: Location<'_>,
     fields: &Fields<'_>,
 ) -> Result<Kind> {
     let name = fields.read("kind", |node| node.parse(kind_name))?;
@@ -30,19 +30,19 @@ pub(super) fn kind(
     }
     Ok(match name {
         "bucket" => Kind::Bucket {
-            window: fixed(rate.window, place)?,
+            window: fixed_window(rate.window, location)?,
             burst: fields
                 .read("burst", |node| node.parse(parse_amount))?
                 .unwrap_or(rate.amount),
         },
         "calendar" => Kind::Calendar {
-            period: period(rate.window, margin, place)?,
+            period: period(rate.window, margin, location)?,
             timezone: fields
                 .read("timezone", |node| node.parse(timezone))?
                 .unwrap_or(TimeZone::UTC),
         },
         _ => Kind::Sliding {
-            window: fixed(rate.window, place)?,
+            window: fixed_window(rate.window, location)?,
         },
     })
 }
@@ -57,18 +57,18 @@ fn kind_name(text: &str) -> Result<&'static str> {
     })
 }
 
-pub(super) fn fixed(window: Window, place: Place<'_>) -> Result<Duration> {
+pub(super) fn fixed_window(window: Window, location: Location<'_>) -> Result<Duration> {
     match window {
         Window::Fixed(window) => Ok(window),
-        Window::Month => Err(place.error(
+        Window::Month => Err(location.error(
             "a month has no fixed length",
             "use a window of 31 days, or a limit with kind = \"calendar\" in the config file",
         )),
     }
 }
 
-fn period(window: Window, margin: Duration, place: Place<'_>) -> Result<Period> {
-    // No margin is allowed to be as long as a month.
+fn period(window: Window, margin: Duration, location: Location<'_>) -> Result<Period> {
+    // A margin is at most a day, so a month needs no check of it.
     let Window::Fixed(length) = window else {
         return Ok(Period::Month);
     };
@@ -77,7 +77,7 @@ fn period(window: Window, margin: Duration, place: Place<'_>) -> Result<Period> 
         HOUR => Period::Hour,
         DAY => Period::Day,
         _ => {
-            return Err(place.error(
+            return Err(location.error(
                 format!(
                     "a calendar limit cannot reset every {}",
                     format_duration(length)
@@ -87,7 +87,7 @@ fn period(window: Window, margin: Duration, place: Place<'_>) -> Result<Period> 
         }
     };
     if margin >= length {
-        return Err(place.error(
+        return Err(location.error(
             format!(
                 "a margin of {} covers this limit's whole period",
                 format_duration(margin)
@@ -102,7 +102,7 @@ fn timezone(text: &str) -> Result<TimeZone> {
     let zone = TimeZone::get(text.trim()).ok();
     zone.filter(|zone| zone.iana_name().is_some())
         .ok_or_else(|| {
-            // No nearest name is offered: the one nearest to PST is EST.
+            // A suggestion could mislead: the name nearest to PST is EST.
             ConfigError::new(
                 format!("unknown time zone {}", quoted(text)),
                 "use an IANA name, such as America/Los_Angeles, Europe/Berlin or UTC",

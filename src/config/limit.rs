@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::document::Node;
 use super::duration::{DAY, MILLISECOND, MINUTE, SECOND};
-use super::error::{ConfigError, Place, Result};
+use super::error::{ConfigError, Location, Result};
 use super::fields::Fields;
-use super::kind::{fixed, kind};
+use super::kind::{fixed_window, kind};
 use super::policy::{Kind, Limit, REQUESTS};
 use super::rate::{MAX_WINDOW, Rate, Window, parse_amount, parse_rate};
 use super::text::quoted;
 use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES};
 
-const ANY_KEYS: &[&str] = &["name", "per", "match"];
+const COMMON_KEYS: &[&str] = &["name", "per", "match"];
 const IN_FLIGHT_KEYS: &[&str] = &["in_flight", "lease"];
 const RATE_KEYS: &[&str] = &[
     "rate",
@@ -33,38 +33,42 @@ const MIN_DEFAULT_MARGIN: Duration = Duration::from_millis(50);
 
 /// What a limit takes from the provider or pool that holds it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Owner {
+pub(super) struct Parent {
     pub is_pool: bool,
     pub margin: Option<Duration>,
 }
 
-/// A sliding limit. Like every limit without a `name` key, it is named later.
-pub(super) fn from_rate(text: &str, place: Place<'_>, owner: Owner) -> Result<Limit> {
-    let rate = parse_rate(text).map_err(|error| place.locate(error))?;
-    let window = fixed(rate.window, place)?;
+/// A sliding limit with an empty name, which `assign_default_names` fills in.
+pub(super) fn from_rate(text: &str, location: Location<'_>, parent: Parent) -> Result<Limit> {
+    let rate = parse_rate(text).map_err(|error| location.locate(error))?;
+    let window = fixed_window(rate.window, location)?;
     Ok(Limit {
-        unit: unit(&rate, None, place)?,
-        margin: margin(rate.window, owner),
-        ..plain(rate.amount, Kind::Sliding { window })
+        unit: unit(&rate, None, location)?,
+        margin: margin(rate.window, parent),
+        ..with_defaults(rate.amount, Kind::Sliding { window })
     })
 }
 
-pub(super) fn from_node(node: Node<'_>, owner: Owner) -> Result<Limit> {
+pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
     if !node.is_table() {
-        return from_rate(node.text()?, node.place(), owner);
+        return from_rate(node.text()?, node.location(), parent);
     }
     let fix = "write { rate = \"5/min\" } or { in_flight = 8 }";
     let entries = node.entries(fix)?;
     if let Some(margin) = entries.iter().find(|entry| entry.key == "margin") {
         let fix = "set it on the provider or pool, above its limits";
-        return Err(margin.place().error("a limit has no margin key", fix));
+        return Err(margin.location().error("a limit has no margin key", fix));
     }
-    let known = [RATE_KEYS, IN_FLIGHT_KEYS, ANY_KEYS].concat();
+    let known = [RATE_KEYS, IN_FLIGHT_KEYS, COMMON_KEYS].concat();
     let fields = Fields::new(entries, "a limit", &known)?;
     let limit = match (fields.get("in_flight"), fields.get("rate")) {
         (Some(count), _) => in_flight(count, &fields)?,
-        (None, Some(rate)) => rated(rate, &fields, owner)?,
-        (None, None) => return Err(node.place().error("a limit has no rate or in_flight", fix)),
+        (None, Some(rate)) => rate_limit(rate, &fields, parent)?,
+        (None, None) => {
+            return Err(node
+                .location()
+                .error("a limit has no rate or in_flight", fix));
+        }
     };
     Ok(Limit {
         name: fields.read("name", Node::name)?.unwrap_or_default(),
@@ -74,7 +78,7 @@ pub(super) fn from_node(node: Node<'_>, owner: Owner) -> Result<Limit> {
     })
 }
 
-fn plain(amount: u64, kind: Kind) -> Limit {
+fn with_defaults(amount: u64, kind: Kind) -> Limit {
     Limit {
         name: String::new(),
         amount,
@@ -94,16 +98,19 @@ fn in_flight(count: Node<'_>, fields: &Fields<'_>) -> Result<Limit> {
     fields.forbid(RATE_KEYS, "beside in_flight", fix)?;
     let lease = fields.read("lease", |node| node.duration(MILLISECOND..=DAY))?;
     let lease = lease.unwrap_or(MINUTE);
-    Ok(plain(count.parse(parse_amount)?, Kind::InFlight { lease }))
+    Ok(with_defaults(
+        count.parse(parse_amount)?,
+        Kind::InFlight { lease },
+    ))
 }
 
-fn rated(node: Node<'_>, fields: &Fields<'_>, owner: Owner) -> Result<Limit> {
+fn rate_limit(node: Node<'_>, fields: &Fields<'_>, parent: Parent) -> Result<Limit> {
     let rate = node.parse(parse_rate)?;
-    let margin = margin(rate.window, owner);
-    let kind = kind(&rate, margin, node.place(), fields)?;
+    let margin = margin(rate.window, parent);
+    let kind = kind(&rate, margin, node.location(), fields)?;
 
     fields.forbid(&["lease"], "without in_flight", "remove it")?;
-    if owner.is_pool {
+    if parent.is_pool {
         let fix = "map it on a limit of the provider that sends it";
         fields.forbid(&["remaining_header", "reset_header"], "on a pool", fix)?;
     }
@@ -116,28 +123,28 @@ fn rated(node: Node<'_>, fields: &Fields<'_>, owner: Owner) -> Result<Limit> {
         fields.forbid(&["reset_header"], "without remaining_header", fix)?;
     }
     Ok(Limit {
-        unit: unit(&rate, fields.read("unit", Node::name)?, node.place())?,
+        unit: unit(&rate, fields.read("unit", Node::name)?, node.location())?,
         margin,
         refund: fields.read("refund", Node::boolean)?.unwrap_or(false),
         remaining_header: fields.read("remaining_header", |node| node.parse(header))?,
         reset_header: fields.read("reset_header", |node| node.parse(header))?,
-        ..plain(rate.amount, kind)
+        ..with_defaults(rate.amount, kind)
     })
 }
 
-/// 1% of the window, in whole milliseconds, unless the owner sets a margin.
-fn margin(window: Window, owner: Owner) -> Duration {
+/// 1% of the window, in whole milliseconds, unless the parent sets a margin.
+fn margin(window: Window, parent: Parent) -> Duration {
     let window = match window {
         Window::Fixed(window) => window,
         Window::Month => MAX_WINDOW,
     };
     let hundredth_ms = u32::try_from(window.as_millis().div_ceil(100)).unwrap_or(u32::MAX);
     let default = (MILLISECOND * hundredth_ms).clamp(MIN_DEFAULT_MARGIN, SECOND);
-    owner.margin.unwrap_or(default)
+    parent.margin.unwrap_or(default)
 }
 
-/// The `unit` key, or else what the rate says it counts. When both speak, they must agree.
-fn unit(rate: &Rate, key: Option<String>, place: Place<'_>) -> Result<String> {
+/// The `unit` key, or else the unit in the rate's text. If both are given, they must agree.
+fn unit(rate: &Rate, key: Option<String>, location: Location<'_>) -> Result<String> {
     let Some(word) = &rate.unit else {
         return Ok(key.unwrap_or_else(|| REQUESTS.to_owned()));
     };
@@ -146,7 +153,7 @@ fn unit(rate: &Rate, key: Option<String>, place: Place<'_>) -> Result<String> {
         return Ok(REQUESTS.to_owned());
     }
     let Some(key) = key else {
-        return place.bounded("the rate's unit", word, MAX_NAME_BYTES);
+        return location.check_length("the rate's unit", word, MAX_NAME_BYTES);
     };
     // `1 token/s` and `30k tokens/min` both agree with `input_tokens`.
     let stem = |text: &str| {
@@ -156,7 +163,7 @@ fn unit(rate: &Rate, key: Option<String>, place: Place<'_>) -> Result<String> {
     if stem(&key).ends_with(&stem(word)) {
         return Ok(key);
     }
-    Err(place.error(
+    Err(location.error(
         format!(
             "the rate counts {}, but unit is {}",
             quoted(word),
@@ -169,10 +176,13 @@ fn unit(rate: &Rate, key: Option<String>, place: Place<'_>) -> Result<String> {
 fn matches(node: Node<'_>) -> Result<BTreeMap<String, String>> {
     let entries = node.entries("write match = { plan = \"free\" }")?;
     let pair = |entry: Node<'_>| {
-        let place = entry.place();
-        let label = place.bounded("a match label", entry.key, MAX_NAME_BYTES)?;
+        let location = entry.location();
+        let label = location.check_length("a match label", entry.key, MAX_NAME_BYTES)?;
         let what = format!("the value to match for {}", quoted(&label));
-        Ok((label, place.bounded(&what, entry.text()?, MAX_LABEL_BYTES)?))
+        Ok((
+            label,
+            location.check_length(&what, entry.text()?, MAX_LABEL_BYTES)?,
+        ))
     };
     entries.into_iter().map(pair).collect()
 }

@@ -1,13 +1,17 @@
 //! Text to a validated policy. No IO happens here.
+//!
+//! `document` and `fields` read TOML, `account` and `limit` read our keys from it, and `builder`
+//! checks the accounts against each other. An account is a provider or a pool.
 
 mod account;
+mod builder;
 mod describe;
 mod document;
-mod drafts;
 mod duration;
 mod error;
 mod fields;
 mod kind;
+mod lexer;
 mod limit;
 mod naming;
 mod policy;
@@ -15,7 +19,6 @@ mod rate;
 #[cfg(test)]
 mod tests;
 mod text;
-mod token;
 
 pub use describe::describe;
 pub use duration::{format_duration, parse_duration};
@@ -23,15 +26,18 @@ pub use error::ConfigError;
 pub use policy::{Account, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS};
 pub use text::{nearest, printable};
 
-use drafts::Drafts;
-use error::Place;
+pub(crate) use document::{Document, Node};
+pub(crate) use fields::Fields;
+
+use builder::PolicyBuilder;
+use error::Location;
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// For the name of a provider, pool, limit, unit or label.
 pub const MAX_NAME_BYTES: usize = 128;
 /// For the value of a label.
 pub const MAX_LABEL_BYTES: usize = 256;
-/// The distinct labels, and likewise units, that a provider, or a pool with its members, may need.
+/// The distinct labels that one provider, or one pool with its members, uses. It caps units too.
 pub const MAX_LABELS: usize = 32;
 /// Providers and pools together.
 pub const MAX_ACCOUNTS: usize = 10_000;
@@ -40,7 +46,7 @@ pub const MAX_LIMITS: usize = 32;
 /// For each pool.
 pub const MAX_MEMBERS: usize = 32;
 
-/// A configuration file. Errors call it by `name`.
+/// A file's text, and its name for error messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub name: &'a str,
@@ -49,15 +55,15 @@ pub struct Source<'a> {
 
 /// Reads the file, then adds a sliding limit for each `NAME=RATE` in `flags`.
 pub fn parse(file: Option<Source<'_>>, flags: &[String]) -> Result<Policy, ConfigError> {
-    let document = file.map(document::Document::parse).transpose()?;
-    let mut drafts = Drafts::default();
+    let document = file.map(Document::parse).transpose()?;
+    let mut builder = PolicyBuilder::default();
     if let Some(document) = &document {
-        drafts.add_file(document)?;
+        builder.add_file(document)?;
     }
     for flag in flags {
-        drafts.add_flag(flag)?;
+        builder.add_flag(flag)?;
     }
-    let policy = drafts.finish()?;
+    let policy = builder.finish()?;
     if policy.accounts.is_empty() {
         let error = ConfigError::new(
             "no provider is configured",
@@ -65,7 +71,7 @@ pub fn parse(file: Option<Source<'_>>, flags: &[String]) -> Result<Policy, Confi
              or pass --limit NAME=5/min",
         );
         return Err(match file {
-            Some(source) => Place::File { source, offset: 0 }.locate(error),
+            Some(source) => Location::File { source, offset: 0 }.locate(error),
             None => error,
         });
     }

@@ -1,22 +1,22 @@
-//! Names for the limits that were given none.
+//! Default names for limits.
 
 use std::time::Duration;
 
 use super::MAX_NAME_BYTES;
 use super::duration::{DAY, HOUR, UNITS};
 use super::policy::{Kind, Limit, Period, REQUESTS};
-use super::text::clip;
+use super::text::truncate;
 
-/// Leaves room for the number that tells equal names apart.
+/// Leaves room for the suffix that makes a repeated name unique.
 const MAX_DEFAULT_BYTES: usize = MAX_NAME_BYTES - " (32)".len();
 
-pub(super) fn name_the_unnamed(limits: &mut [Limit]) {
+pub(super) fn assign_default_names(limits: &mut [Limit]) {
     for index in 0..limits.len() {
         if !limits[index].name.is_empty() {
             continue;
         }
         let default = default_name(&limits[index]);
-        let default = clip(&default, MAX_DEFAULT_BYTES);
+        let default = truncate(&default, MAX_DEFAULT_BYTES);
         let (mut name, mut number) = (default.to_owned(), 1);
         while limits.iter().any(|other| other.name == name) {
             number += 1;

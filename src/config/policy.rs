@@ -23,7 +23,7 @@ pub struct Account {
     /// A pool's providers, in order of preference. Empty for a provider.
     pub members: Vec<String>,
     pub limits: Vec<Limit>,
-    /// Sorted labels that narrow a reported throttle.
+    /// Sorted. A reported throttle pauses only the calls with the same values of these labels.
     pub pause_per: Vec<String>,
     pub max_pause: Duration,
 }
@@ -36,7 +36,7 @@ pub struct Limit {
     pub amount: u64,
     pub kind: Kind,
     pub unit: String,
-    /// Sorted, so that their order in the file does not name another counter.
+    /// Sorted, so that reordering them in the file keeps the same counters.
     pub per: Vec<String>,
     pub matches: BTreeMap<String, String>,
     pub margin: Duration,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::duration::{self, DAY, HOUR, MINUTE, SECOND};
 use super::error::{ConfigError, Result};
+use super::lexer::{Number, Token, tokenize};
 use super::policy::{MAX_AMOUNT, REQUESTS};
 use super::text::quoted;
-use super::token::{Number, Token, tokenize};
 
 pub(super) const MAX_WINDOW: Duration = DAY.saturating_mul(31);
 
@@ -139,7 +139,7 @@ fn window(tokens: &[Token<'_>], text: &str) -> Result<Window> {
             };
         }
     }
-    let window = duration::add_up(&tokens, text)?;
+    let window = duration::sum_parts(&tokens, text)?;
     if window.is_zero() || window > MAX_WINDOW {
         return Err(error(
             "has a window out of range",

@@ -1,11 +1,11 @@
-//! Users' text in messages.
+//! Quoting users' text in messages, and suggesting a name for a mistyped one.
 
 use super::MAX_NAME_BYTES;
 
 /// The candidate most like `name`, whatever its letter case. The first wins a tie.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Clipped, because the work grows with the product of the two lengths.
-    let name = clip(name, MAX_NAME_BYTES).to_lowercase();
+    // Truncated, because the work grows with the product of the two lengths.
+    let name = truncate(name, MAX_NAME_BYTES).to_lowercase();
     let likeness = |other: &str| strsim::normalized_levenshtein(&name, &other.to_lowercase());
     candidates
         .into_iter()
@@ -14,7 +14,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// Escapes what would let a name break a line, reverse it, or steer a terminal.
+/// Escapes control characters, line separators and changes of text direction.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -29,13 +29,13 @@ pub fn printable(text: &str) -> String {
 
 /// For an error: short, in quotes, and with invisible characters made visible.
 pub(super) fn quoted(text: &str) -> String {
-    let shown = clip(text, MAX_NAME_BYTES);
+    let shown = truncate(text, MAX_NAME_BYTES);
     let more = if shown.len() < text.len() { "..." } else { "" };
     format!("{shown:?}{more}")
 }
 
 /// The most whole characters that fit in `max_bytes`.
-pub(super) fn clip(text: &str, max_bytes: usize) -> &str {
+pub(super) fn truncate(text: &str, max_bytes: usize) -> &str {
     (0..=max_bytes.min(text.len()))
         .rev()
         .find_map(|end| text.get(..end))

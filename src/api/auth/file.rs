@@ -1,100 +1,66 @@
-//! The tokens file. Any word in it may be a secret in the wrong place, so an error gives a line
-//! number and quotes nothing.
-
-use std::fmt::Display;
-use std::ops::Range;
-
-use anyhow::anyhow;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+//! The tokens file. Any word in it may be a misplaced secret, so an error gives a line number and
+//! quotes nothing.
 
 use super::{Role, Scope, Tokens};
+use crate::config::{ConfigError, Document, Fields, Node, Source};
 use crate::wire::Token;
 
-const SHAPE: &str = r#"write [[tokens]] above each, then token = "...", role = "caller" and, if wanted, providers = ["NAME"]"#;
-
-type Value<'a> = Spanned<DeValue<'a>>;
-
-/// Where it is in the text, and what is wrong.
-struct Mistake(usize, String);
-
-fn mistake(span: Range<usize>, cause: impl Display) -> Mistake {
-    Mistake(span.start, cause.to_string())
-}
+const EXAMPLE: &str = r#"token = "..." and role = "caller", below [[tokens]]"#;
+const FIX: &str = r#"write [[tokens]] above each, then token = "...", role = "caller" and, if wanted, providers = ["NAME"]"#;
 
 impl Tokens {
     /// Adds the tokens in `text`. Errors call the file `name`.
-    pub fn add_file(&mut self, name: &str, text: &str) -> anyhow::Result<()> {
-        self.add_document(text).map_err(|Mistake(offset, cause)| {
-            let before = text.bytes().take(offset);
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
-            anyhow!("{name}:{line}: {cause}")
-        })
-    }
-
-    fn add_document(&mut self, text: &str) -> Result<(), Mistake> {
-        let root = DeTable::parse(text).map_err(|error| {
-            let cause = format!("invalid TOML; use straight quotes and plain spaces, and {SHAPE}");
-            mistake(error.span().unwrap_or_default(), cause)
-        })?;
-        check_keys(root.get_ref(), &["tokens"])?;
-        let list = root.get_ref().get("tokens");
-        let entries = list.map(items).unwrap_or_default();
+    pub fn add_file(&mut self, name: &str, text: &str) -> Result<(), ConfigError> {
+        let document = Document::parse_secret(Source { name, text }, EXAMPLE)?;
+        let root = document.root();
+        let table = "the file, where each entry starts with [[tokens]]";
+        let fields = Fields::new(root.entries(FIX)?, table, &["tokens"])?;
+        let entries = fields.get("tokens").map(Node::items).unwrap_or_default();
         if entries.is_empty() {
-            return Err(mistake(0..0, format!("there is no token; {SHAPE}")));
+            return Err(root.location().error("there is no token", FIX));
         }
-        entries.iter().try_for_each(|entry| self.add_entry(entry))
+        entries
+            .into_iter()
+            .try_for_each(|entry| self.add_entry(entry))
     }
 
-    fn add_entry(&mut self, entry: &Value<'_>) -> Result<(), Mistake> {
-        let lacks = |what| mistake(entry.span(), format!("this entry has no {what}; {SHAPE}"));
-        let table = entry.get_ref().as_table().ok_or_else(|| lacks("keys"))?;
-        check_keys(table, &["token", "role", "providers"])?;
-        let secret = table.get("token").ok_or_else(|| lacks("token"))?;
-        let token = Token::new(text(secret)?).map_err(|why| mistake(secret.span(), why))?;
-        let role = role(table.get("role").ok_or_else(|| lacks("role"))?)?;
-        let scope = table.get("providers").map(scope).transpose()?;
-        let added = self.add(token, role, scope.unwrap_or_default());
-        added.map_err(|why| mistake(secret.span(), why))
+    fn add_entry(&mut self, entry: Node<'_>) -> Result<(), ConfigError> {
+        let lacks = |what| {
+            entry
+                .location()
+                .error(format!("this entry has no {what}"), FIX)
+        };
+        if !entry.is_table() {
+            return Err(lacks("keys"));
+        }
+        // Unknown keys are refused, so a misspelt `providers` cannot leave a token unlimited.
+        let known = ["token", "role", "providers"];
+        let fields = Fields::new(entry.entries(FIX)?, "a [[tokens]] entry", &known)?;
+        let secret = fields.get("token").ok_or_else(|| lacks("token"))?;
+        let token = Token::new(secret.string()?).map_err(|why| secret.location().locate(why))?;
+        let role = fields.read("role", role)?.ok_or_else(|| lacks("role"))?;
+        let scope = fields.read("providers", scope)?.unwrap_or_default();
+        let added = self.add(token, role, scope);
+        added.map_err(|why| secret.location().locate(why))
     }
 }
 
-/// A misspelt `providers` must not leave a token unlimited.
-fn check_keys(table: &DeTable<'_>, known: &[&str]) -> Result<(), Mistake> {
-    let mut keys = table.keys();
-    match keys.find(|key| !known.contains(&key.get_ref().as_ref())) {
-        Some(key) => Err(mistake(key.span(), format!("unknown key; {SHAPE}"))),
-        None => Ok(()),
-    }
-}
-
-fn role(value: &Value<'_>) -> Result<Role, Mistake> {
-    match text(value)?.trim().to_ascii_lowercase().as_str() {
+fn role(node: Node<'_>) -> Result<Role, ConfigError> {
+    match node.string()?.trim().to_ascii_lowercase().as_str() {
         "caller" => Ok(Role::Caller),
         "admin" => Ok(Role::Admin),
-        _ => Err(mistake(value.span(), r#"role is "caller" or "admin""#)),
+        _ => Err(node
+            .location()
+            .error("role is unknown", r#"write "caller" or "admin""#)),
     }
 }
 
-fn scope(value: &Value<'_>) -> Result<Scope, Mistake> {
-    let names = items(value).iter().map(text);
+fn scope(node: Node<'_>) -> Result<Scope, ConfigError> {
+    let names = node.items().into_iter().map(Node::string);
     let names = names.collect::<Result<Vec<_>, _>>()?;
     if names.is_empty() || names.contains(&"") {
-        let cause = "providers is empty or holds an empty name; leave it out to allow all";
-        return Err(mistake(value.span(), cause));
+        let cause = "providers is empty or holds an empty name";
+        return Err(node.location().error(cause, "leave it out to allow all"));
     }
     Ok(Scope::of(names))
-}
-
-/// A lone value is a list of one.
-fn items<'a>(value: &'a Value<'a>) -> &'a [Value<'a>] {
-    match value.get_ref() {
-        DeValue::Array(items) => items,
-        _ => std::slice::from_ref(value),
-    }
-}
-
-fn text<'a>(value: &'a Value<'_>) -> Result<&'a str, Mistake> {
-    let text = value.get_ref().as_str();
-    text.ok_or_else(|| mistake(value.span(), "this must be text, in quotes"))
 }

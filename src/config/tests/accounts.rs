@@ -250,6 +250,27 @@ fn each_cap_admits_its_figure_and_no_more() {
 }
 
 #[test]
+fn the_largest_configuration_loads_and_a_mistake_at_its_end_is_located() {
+    let pools = 100;
+    let providers = MAX_ACCOUNTS - pools;
+    let limits = list(7, |i| format!("'9/{}s'", i + 1));
+    let mut text = "[providers]\n".to_owned();
+    text.extend((0..providers).map(|i| format!("p{i}.limits = [{limits}]\n")));
+    text += "[pools]\n";
+    for pool in 0..pools {
+        let members = list(MAX_MEMBERS, |i| format!("'p{}'", pool * MAX_MEMBERS + i));
+        text += &format!("q{pool}.providers = [{members}]\n");
+    }
+    let accounts = load(&text).unwrap().accounts.into_values();
+    assert_eq!(
+        accounts.map(|account| account.limits.len()).sum::<usize>(),
+        7 * providers
+    );
+    let mistyped = text.replace("'p3199'", "'P3199'");
+    assert_refused(&mistyped, MAX_ACCOUNTS + 2, "did you mean \"p3199\"?");
+}
+
+#[test]
 fn nearest_ignores_case_and_always_answers() {
     assert_eq!(
         nearest("PROVIDERB", ["providerA", "providerB"]),

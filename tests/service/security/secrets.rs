@@ -43,6 +43,19 @@ fn a_bad_tokens_file_stops_the_start_and_is_never_quoted() {
             ":3: role is",
         ),
         (&format!("{good}provider = ['mine']"), ":4: unknown key"),
+        (
+            &format!("{good}provider = 'mine'"),
+            ":4: unknown key (not shown) in a [[tokens]] entry; did you mean \"providers\"?",
+        ),
+        (&format!("{good}SECRET.SECRET = 1"), ":4: unknown key"),
+        (
+            &format!("{good}providers.SECRET = 1"),
+            ":4: this must be text",
+        ),
+        (
+            &format!("```\n{good}```"),
+            ":1: invalid TOML; remove the ```",
+        ),
         (&format!("{good}providers = []"), ":4: providers is empty"),
         (
             &format!("{good}{good}"),

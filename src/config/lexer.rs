@@ -24,7 +24,8 @@ pub(super) fn tokenize<'a>(text: &'a str, fix: &str) -> Result<Vec<Token<'a>>> {
         let run = |belongs: fn(char) -> bool| rest.find(|c| !belongs(c)).unwrap_or(rest.len());
         let end;
         if first.is_ascii_digit() || first == '.' {
-            end = run(|c| c.is_ascii_digit() || matches!(c, '.' | '_') || groups_thousands(c));
+            end =
+                run(|c| c.is_ascii_digit() || matches!(c, '.' | '_') || is_thousands_separator(c));
             tokens.push(Token::Number(Number::parse(rest[..end].trim_end())?));
         } else {
             end = match first {
@@ -42,7 +43,7 @@ pub(super) fn tokenize<'a>(text: &'a str, fix: &str) -> Result<Vec<Token<'a>>> {
     Ok(tokens)
 }
 
-fn groups_thousands(c: char) -> bool {
+fn is_thousands_separator(c: char) -> bool {
     matches!(c, ',' | '\'' | '’') || c.is_whitespace()
 }
 
@@ -63,7 +64,7 @@ impl<'a> Number<'a> {
 
     fn parse(text: &'a str) -> Result<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
-        let groups: Vec<&str> = whole.split(groups_thousands).collect();
+        let groups: Vec<&str> = whole.split(is_thousands_separator).collect();
         let whole_is_clear = groups.len() == 1 || are_thousands(&groups);
         if !whole_is_clear || fraction.is_empty() || !fraction.bytes().all(|b| b.is_ascii_digit()) {
             return Err(ConfigError::new(
@@ -87,7 +88,7 @@ impl<'a> Number<'a> {
         }
     }
 
-    /// This many of `unit`, unless that leaves a fraction.
+    /// The product, if it is a whole number.
     pub fn times(self, unit: u64) -> Option<u128> {
         let (product, divisor) = (
             u128::from(self.digits) * u128::from(unit),

@@ -19,7 +19,7 @@ pub async fn run(storage: &Storage) -> anyhow::Result<String> {
     ensure!(dir.is_dir(), nothing());
     // As one entry, it arrives whole or not at all.
     let mut history = Vec::new();
-    let (_folder, books) = storage.read_sqlite(|entry| history.extend_from_slice(entry))?;
+    let (stored, books) = storage.read_sqlite(|entry| history.extend_from_slice(entry))?;
     let clock = Clock::start(books.with_context(nothing)?.written_at());
 
     let mut watcher = Watcher::new(&storage.redis(&url)?);
@@ -29,7 +29,9 @@ pub async fn run(storage: &Storage) -> anyhow::Result<String> {
     let mut lease = claim.context(IN_USE)?.lease;
     let copied = async {
         lease.renew(clock.steady()).await?;
-        anyhow::Ok(lease.writer().append(&history).await?)
+        let mut writer = lease.writer();
+        writer.raise_format(stored.format()).await?;
+        anyhow::Ok(writer.append(&history).await?)
     };
     let copied = copied.await;
     lease.release().await?;

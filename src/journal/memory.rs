@@ -13,6 +13,10 @@ impl Journal for Memory {
         Ok(self.appended)
     }
 
+    async fn raise_format(&mut self, _format: u32) -> Result<(), WriteError> {
+        Ok(())
+    }
+
     async fn trim(&mut self, _first: Position) -> Result<(), WriteError> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Where the ledger's records last: a sequence of opaque entries.
+//! Where the ledger's records are stored: a sequence of opaque entries.
 
 mod memory;
 pub mod redis;
@@ -7,8 +7,10 @@ mod sqlite;
 pub use memory::Memory;
 pub use sqlite::{OpenError, Sqlite, Stored};
 
-/// The version of the stored layout and of the records inside it.
-pub const FORMAT_VERSION: u32 = 1;
+/// The format of a new journal. A format covers the stored layout and the records inside it.
+const FIRST_FORMAT: u32 = 1;
+/// This build reads every format up to this one, and refuses a newer journal.
+pub const NEWEST_FORMAT: u32 = 2;
 
 /// An entry's place in a journal. Later entries have greater positions.
 pub type Position = u64;
@@ -22,6 +24,10 @@ pub trait Journal: Send + 'static {
     /// Stores one entry, whole or not at all. After an error, the next call brings the same entry.
     fn append(&mut self, entry: &[u8])
     -> impl Future<Output = Result<Position, WriteError>> + Send;
+
+    /// Marks the journal as one that only builds which know `format` may read. It never lowers the
+    /// format, and is cheap to repeat. No later entry is ever stored without the mark.
+    fn raise_format(&mut self, format: u32) -> impl Future<Output = Result<(), WriteError>> + Send;
 
     /// Drops the entries before `first`, where a complete snapshot starts. A store may take its
     /// time over this, but must never open with only some of them gone.

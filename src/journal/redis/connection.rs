@@ -13,7 +13,7 @@ use redis::{
 use super::endpoint::Endpoint;
 use super::script::Script;
 use super::{Redis, RedisFault};
-use crate::journal::FORMAT_VERSION;
+use crate::journal::NEWEST_FORMAT;
 
 /// For a request, with connecting.
 const TIMEOUT: Duration = Duration::from_secs(1);
@@ -76,7 +76,7 @@ impl Connection {
     fn eval(&self, name: &str, script: &str, args: impl ToRedisArgs) -> Cmd {
         let mut command = redis::cmd(name);
         let keys = (2, &*self.redis.head_key, &*self.redis.journal_key);
-        command.arg(script).arg(keys).arg(FORMAT_VERSION).arg(args);
+        command.arg(script).arg(keys).arg(NEWEST_FORMAT).arg(args);
         command
     }
 

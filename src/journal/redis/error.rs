@@ -2,7 +2,7 @@
 
 use redis::{ErrorKind, RedisError};
 
-use crate::journal::FORMAT_VERSION;
+use crate::journal::NEWEST_FORMAT;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RedisFault {
@@ -15,7 +15,7 @@ pub enum RedisFault {
     #[error("{confirmed} of the {wanted} replicas in --wait-replicas confirmed a write in time")]
     Unreplicated { confirmed: u32, wanted: u32 },
     #[error(
-        "the journal in Redis has format {0}, and this build reads up to {FORMAT_VERSION}; \
+        "the journal in Redis has format {0}, and this build reads up to {NEWEST_FORMAT}; \
          run a newer build"
     )]
     NewerFormat(String),

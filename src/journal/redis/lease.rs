@@ -1,7 +1,7 @@
 //! One term as the owner: renewing the lease, and letting go.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -32,6 +32,8 @@ pub(super) struct Holder {
     token: String,
     /// The last entry that Redis confirmed.
     pub last: AtomicU64,
+    /// The journal's format, which the next append stores if Redis has an older one.
+    pub format: AtomicU32,
     /// Whether appends are going past Redis's memory limit, until a snapshot lets a trim free some.
     pub is_overdrawn: AtomicBool,
     pub renewal_wanted: Notify,
@@ -51,6 +53,7 @@ impl Lease {
         token: String,
         address: &str,
         last: Position,
+        format: u32,
         claimed_at_us: u64,
     ) -> Self {
         Self {
@@ -59,6 +62,7 @@ impl Lease {
                 term,
                 token,
                 last: AtomicU64::new(last),
+                format: AtomicU32::new(format),
                 is_overdrawn: AtomicBool::new(false),
                 renewal_wanted: Notify::new(),
             }),
@@ -90,6 +94,7 @@ impl Lease {
             &self.address,
             time / 1_000,
             unrivalled_until,
+            self.holder.format.load(Relaxed),
         );
         let vacant_since_us = self.vacant_since_us.take();
         let (now_us, is_renewed, is_lost): (u64, bool, bool) =

@@ -74,15 +74,23 @@ impl Watcher {
         let random = random.map_err(|_| RedisFault::Other("no random bytes".into()))?;
         let token = format!("{:032x}", u128::from_ne_bytes(random.expose()));
         let args = (head.term, head.beat, head.last, &token, address);
-        let claimed: Option<(_, _, _, _, _, u64)> = self.connection.run(&CLAIM, args).await?;
-        Ok(
-            claimed.map(|(term, first, last, is_lost, now_us, time_us)| Claim {
-                lease: Lease::new(&self.connection.redis, term, token, address, last, now_us),
+        let claimed: Option<(_, _, _, _, _, u64, _)> = self.connection.run(&CLAIM, args).await?;
+        Ok(claimed.map(
+            |(term, first, last, is_lost, now_us, time_us, format)| Claim {
+                lease: Lease::new(
+                    &self.connection.redis,
+                    term,
+                    token,
+                    address,
+                    last,
+                    format,
+                    now_us,
+                ),
                 reader: Reader::new(&self.connection.redis, first..=last),
                 is_lost,
                 time: time_us.saturating_mul(1_000),
-            }),
-        )
+            },
+        ))
     }
 
     /// Takes note of how far this instance got as the owner.

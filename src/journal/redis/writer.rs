@@ -26,7 +26,7 @@ impl Writer {
     }
 
     async fn store(&mut self, entry: &[u8]) -> Result<(), RedisFault> {
-        let args = (self.holder.proof(), entry);
+        let args = (self.holder.proof(), entry, self.holder.format.load(Relaxed));
         if !self.holder.is_overdrawn.load(Relaxed) {
             match self.connection.run_or_retry(&APPEND, args).await {
                 Err(RedisFault::Full) if self.may_overdraw => {}
@@ -50,6 +50,12 @@ impl Journal for Writer {
             self.holder.renewal_wanted.notify_one();
         }
         Err(WriteError(fault.to_string()))
+    }
+
+    /// Each append stores the format in the same script as its entry, so no failover can part them.
+    async fn raise_format(&mut self, format: u32) -> Result<(), WriteError> {
+        self.holder.format.fetch_max(format, Relaxed);
+        Ok(())
     }
 
     async fn trim(&mut self, first: Position) -> Result<(), WriteError> {

@@ -1,12 +1,11 @@
 //! Why a journal does not open, or a write does not succeed.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
 
-use super::folder::DATABASE;
-use crate::journal::FORMAT_VERSION;
+use crate::journal::NEWEST_FORMAT;
 
 /// Names the file, the cause and what to do.
 #[derive(Debug, thiserror::Error)]
@@ -17,8 +16,7 @@ pub struct OpenError {
 }
 
 impl OpenError {
-    pub(super) fn new(dir: &Path, refusal: Refusal) -> Self {
-        let path = dir.join(DATABASE);
+    pub(super) fn new(path: PathBuf, refusal: Refusal) -> Self {
         Self { path, refusal }
     }
 }
@@ -40,7 +38,7 @@ pub enum Refusal {
     )]
     Foreign,
     #[error(
-        "it has the newer format {0}, and this release reads up to {FORMAT_VERSION}. It was left \
+        "it has the newer format {0}, and this release reads up to {NEWEST_FORMAT}. It was left \
          untouched. Run a newer quota-arbiter, or choose another --data-dir"
     )]
     Newer(i64),

@@ -18,7 +18,7 @@ const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 pub struct Folder {
     dir: PathBuf,
     lock: File,
-    came_without_wal: bool,
+    had_no_wal: bool,
 }
 
 impl Folder {
@@ -36,7 +36,7 @@ impl Folder {
         let folder = Self {
             dir,
             lock,
-            came_without_wal: wal.is_err(),
+            had_no_wal: wal.is_err(),
         };
         let has_wal = wal.is_ok_and(|wal| wal.len() > 0);
         if folder.database().try_exists()? {
@@ -50,10 +50,6 @@ impl Folder {
         Ok(folder)
     }
 
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
     pub fn database(&self) -> PathBuf {
         self.dir.join(DATABASE)
     }
@@ -62,7 +58,7 @@ impl Folder {
         self.dir.join(WAL)
     }
 
-    /// Finds what SQLite lets pass: it takes an empty file for a new database and deletes its WAL,
+    /// Finds damage that SQLite accepts: it takes an empty file for a new database and deletes its WAL,
     /// and it fills a cut page with zeros.
     fn check(&self, has_wal: bool) -> Result<(), Refusal> {
         let file = File::open(self.database())?;
@@ -90,14 +86,14 @@ impl Folder {
         layout::create(&unfinished)?;
         file.sync_all()?;
         fs::rename(unfinished, self.database())?;
-        Ok(sync_names(&self.dir)?)
+        Ok(sync_directory(&self.dir)?)
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
         // Even a read makes an empty WAL, which a refusal must not leave behind.
-        if self.came_without_wal && fs::metadata(self.wal()).is_ok_and(|wal| wal.len() == 0) {
+        if self.had_no_wal && fs::metadata(self.wal()).is_ok_and(|wal| wal.len() == 0) {
             _ = fs::remove_file(self.wal());
         }
         // Closing is not enough while a child process that is being started shares the descriptor.
@@ -105,7 +101,7 @@ impl Drop for Folder {
     }
 }
 
-fn sync_names(dir: &Path) -> io::Result<()> {
+fn sync_directory(dir: &Path) -> io::Result<()> {
     if cfg!(unix) {
         File::open(dir)?.sync_all()?;
     }

@@ -1,11 +1,11 @@
-//! What the file holds, and how to connect to it. A change here needs a new `FORMAT_VERSION`.
+//! What the file holds, and how to connect to it. A change here needs a new format.
 
 use std::path::Path;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Result};
 
-use crate::journal::{FORMAT_VERSION, Position};
+use crate::journal::{FIRST_FORMAT, Position};
 
 pub const APPLICATION_ID: i32 = i32::from_be_bytes(*b"QArb");
 
@@ -22,7 +22,7 @@ const TABLES: &str = "
 const WRITING_VFS: &str = if cfg!(unix) { "unix-excl" } else { "win32" };
 const READING_VFS: &str = if cfg!(unix) { "unix-none" } else { "win32" };
 
-/// Covers the position too, so that an entry cannot pass for another. The head's has no bytes.
+/// Covers the position too, so that a misplaced entry fails. The head's covers only its position.
 pub fn checksum(position: Position, entry: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&position.to_le_bytes());
@@ -40,7 +40,7 @@ pub fn create(path: &Path) -> Result<()> {
          PRAGMA synchronous = OFF;
          PRAGMA auto_vacuum = INCREMENTAL;
          PRAGMA application_id = {APPLICATION_ID};
-         PRAGMA user_version = {FORMAT_VERSION};
+         PRAGMA user_version = {FIRST_FORMAT};
          {TABLES}
          INSERT INTO head VALUES (1, {checksum});
          PRAGMA journal_mode = WAL;"

@@ -1,19 +1,18 @@
 //! The embedded store: one SQLite file in WAL mode.
 //!
-//! An append commits on the calling thread, which puts it in the operating system's hands and out
-//! of reach of `kill -9`. Whatever waits for the disk is left to the [`keeper`] thread.
+//! An append commits on the calling thread, which hands it to the operating system, so that it
+//! survives `kill -9`. Whatever waits for the disk is left to the [`sync_thread`].
 
 mod error;
 mod folder;
-mod keeper;
 mod layout;
 mod replay;
+mod sync_thread;
 #[cfg(test)]
 mod tests;
 mod wal;
 mod writer;
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -23,17 +22,19 @@ use tokio::sync::{Mutex, oneshot};
 use super::{Journal, Position, WriteError};
 pub use error::OpenError;
 use error::{Fault, Refusal};
-use folder::Folder;
-use keeper::{Job, Keeper};
+use folder::{DATABASE, Folder};
+use replay::Contents;
+use sync_thread::{Job, Reply, SyncThread};
 use wal::Wal;
 use writer::{Need, Writer};
 
 pub struct Sqlite {
     writer: Arc<Mutex<Writer>>,
     jobs: mpsc::Sender<Job>,
-    keeper: Option<JoinHandle<()>>,
+    sync_thread: Option<JoinHandle<()>>,
+    format: u32,
     sync_every_commit: bool,
-    /// An append is with the keeper, even if its caller gave up. The next must not overtake it.
+    /// A write is with the sync thread, even if its caller gave up. The next must not overtake it.
     queued: bool,
     /// Last, so that the folder stays locked until the file is closed.
     folder: Folder,
@@ -42,18 +43,22 @@ pub struct Sqlite {
 /// A journal that has been read, and not written to. Dropping it leaves the files as they were.
 pub struct Stored {
     folder: Folder,
-    positions: Range<Position>,
+    contents: Contents,
 }
 
 impl Stored {
+    pub fn format(&self) -> u32 {
+        self.contents.format
+    }
+
     /// The refusal for entries that are each sound, but make no sense together.
     pub fn damaged(&self, cause: impl ToString) -> OpenError {
-        OpenError::new(self.folder.dir(), Refusal::Damaged(cause.to_string()))
+        OpenError::new(self.folder.database(), Refusal::Damaged(cause.to_string()))
     }
 
     pub fn open(self, sync_every_commit: bool) -> Result<Sqlite, OpenError> {
-        let dir = self.folder.dir().to_owned();
-        Sqlite::start(self, sync_every_commit).map_err(|refusal| OpenError::new(&dir, refusal))
+        let path = self.folder.database();
+        Sqlite::start(self, sync_every_commit).map_err(|refusal| OpenError::new(path, refusal))
     }
 }
 
@@ -63,25 +68,28 @@ impl Sqlite {
         dir: &Path,
         replay: impl FnMut(&[u8]) -> Result<(), String>,
     ) -> Result<Stored, OpenError> {
-        let refused = |refusal| OpenError::new(dir, refusal);
+        let refused = |refusal| OpenError::new(dir.join(DATABASE), refusal);
         let folder = Folder::claim(dir).map_err(refused)?;
-        let positions = replay::read(&folder.database(), replay).map_err(refused)?;
-        Ok(Stored { folder, positions })
+        let contents = replay::read(&folder.database(), replay).map_err(refused)?;
+        Ok(Stored { folder, contents })
     }
 
     fn start(stored: Stored, sync_every_commit: bool) -> Result<Self, Refusal> {
-        let Stored { folder, positions } = stored;
-        let writer = Writer::open(&folder.database(), positions.end, sync_every_commit)?;
+        let Stored { folder, contents } = stored;
+        let Contents { format, positions } = contents;
+        let writer = Writer::open(&folder.database(), positions.end, format, sync_every_commit)?;
         let writer = Arc::new(Mutex::new(writer));
-        let keeper = Keeper::new(Arc::clone(&writer), Wal::open(&folder)?, positions.start);
+        let sync_thread =
+            SyncThread::new(Arc::clone(&writer), Wal::open(&folder)?, positions.start);
         let (jobs, inbox) = mpsc::channel();
-        let keeper = thread::Builder::new()
+        let sync_thread = thread::Builder::new()
             .name("journal".into())
-            .spawn(move || keeper.run(&inbox))?;
+            .spawn(move || sync_thread.run(&inbox))?;
         Ok(Self {
             writer,
             jobs,
-            keeper: Some(keeper),
+            sync_thread: Some(sync_thread),
+            format,
             sync_every_commit,
             queued: false,
             folder,
@@ -97,13 +105,18 @@ impl Sqlite {
                 let changed = writer.need() != need;
                 drop(writer);
                 if changed {
-                    self.send(Job::Look)?;
+                    self.send(Job::Wake)?;
                 }
                 return position;
             }
         }
+        self.request(|reply| Job::Append(entry.to_vec(), reply))
+            .await
+    }
+
+    async fn request<T>(&mut self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, Fault> {
         let (reply, answer) = oneshot::channel();
-        self.send(Job::Append(entry.to_vec(), reply))?;
+        self.send(job(reply))?;
         self.queued = true;
         let answer = answer.await;
         self.queued = false;
@@ -126,6 +139,16 @@ impl Journal for Sqlite {
         stored.map_err(|fault| self.write_error(&fault))
     }
 
+    async fn raise_format(&mut self, format: u32) -> Result<(), WriteError> {
+        if format > self.format {
+            // Commits reach the WAL in order, so no later entry can outlast this one.
+            let raised = self.request(|reply| Job::RaiseFormat(format, reply)).await;
+            raised.map_err(|fault| self.write_error(&fault))?;
+            self.format = format;
+        }
+        Ok(())
+    }
+
     async fn trim(&mut self, first: Position) -> Result<(), WriteError> {
         let first = first.min(self.writer.lock().await.next());
         let sent = self.send(Job::Trim(first));
@@ -136,8 +159,8 @@ impl Journal for Sqlite {
 impl Drop for Sqlite {
     /// Blocks until everything is in the main file.
     fn drop(&mut self) {
-        // Neither fails unless the keeper has panicked, which it has then reported itself.
+        // Neither fails unless the thread has panicked, which it has then reported itself.
         _ = self.send(Job::Close);
-        _ = self.keeper.take().map(JoinHandle::join);
+        _ = self.sync_thread.take().map(JoinHandle::join);
     }
 }

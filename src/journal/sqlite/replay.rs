@@ -7,15 +7,20 @@ use rusqlite::Connection;
 
 use super::error::Refusal::{self, Damaged};
 use super::layout::{self, APPLICATION_ID};
-use crate::journal::{FORMAT_VERSION, Position};
+use crate::journal::{NEWEST_FORMAT, Position};
 
-/// Returns the positions of the entries that `replay` was given.
+/// What a writer must know to continue a journal.
+pub struct Contents {
+    pub format: u32,
+    pub positions: Range<Position>,
+}
+
 pub fn read(
     path: &Path,
     mut replay: impl FnMut(&[u8]) -> Result<(), String>,
-) -> Result<Range<Position>, Refusal> {
+) -> Result<Contents, Refusal> {
     let connection = layout::inspect(path)?;
-    check_format(&connection)?;
+    let format = read_format(&connection)?;
     check_pages(&connection)?;
     let first = first_position(&connection)?;
 
@@ -36,18 +41,19 @@ pub fn read(
         replay(entry).map_err(|cause| Damaged(format!("entry {next}: {cause}")))?;
         next += 1;
     }
-    Ok(first..next)
+    let positions = first..next;
+    Ok(Contents { format, positions })
 }
 
-fn check_format(connection: &Connection) -> Result<(), Refusal> {
+fn read_format(connection: &Connection) -> Result<u32, Refusal> {
     let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
     if number("application_id")? != i64::from(APPLICATION_ID) {
         return Err(Refusal::Foreign);
     }
     match number("user_version")? {
-        version if version > FORMAT_VERSION.into() => Err(Refusal::Newer(version)),
+        version if version > NEWEST_FORMAT.into() => Err(Refusal::Newer(version)),
         version if version < 1 => Err(Damaged(format!("its format version is {version}"))),
-        _ => Ok(()),
+        version => Ok(version as u32),
     }
 }
 

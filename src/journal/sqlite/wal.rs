@@ -12,7 +12,7 @@ use super::layout;
 use super::writer::Writer;
 
 pub struct Wal {
-    copier: Connection,
+    checkpointer: Connection,
     reader: Connection,
     wal_file: File,
     /// Stays open: closing any descriptor of this file drops the process's lock on it.
@@ -23,14 +23,14 @@ impl Wal {
     pub fn open(folder: &Folder) -> Result<Self, Refusal> {
         let open = |path: PathBuf| File::options().write(true).open(path);
         Ok(Self {
-            copier: layout::connect(&folder.database())?,
+            checkpointer: layout::connect(&folder.database())?,
             reader: layout::connect(&folder.database())?,
             wal_file: open(folder.wal())?,
             main_file: open(folder.database())?,
         })
     }
 
-    /// Puts every commit so far out of reach of a power cut.
+    /// Makes every commit so far survive a power cut.
     pub fn sync(&self, writer: &Mutex<Writer>) -> Result<(), Fault> {
         writer.blocking_lock().unsynced = false;
         Ok(self.wal_file.sync_data()?)
@@ -42,7 +42,7 @@ impl Wal {
         // sync its header on the thread that answers calls.
         let read = self.reader.transaction()?;
         read.query_row("SELECT 1 FROM head", [], |_| Ok(()))?;
-        self.copier
+        self.checkpointer
             .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
         // SQLite would leave both of these to the last part, which holds appends off.
         self.main_file.sync_data()?;

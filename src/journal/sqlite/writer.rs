@@ -1,4 +1,4 @@
-//! The one connection that writes. Whoever holds it holds appends off, so each method is brief.
+//! The one connection that writes. Appends wait while it is locked, so each method is brief.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use super::error::Fault;
 use super::layout::{self, PAGE_BYTES};
-use crate::journal::{FORMAT_VERSION, Position};
+use crate::journal::Position;
 
 /// The WAL is checkpointed at this size, as estimated from what was written.
 pub const CHECKPOINT_BYTES: usize = 4 << 20;
@@ -32,14 +32,20 @@ pub enum Need {
 pub struct Writer {
     connection: Connection,
     next: Position,
+    format: u32,
     wal_bytes: usize,
     pub unsynced: bool,
-    /// The WAL may be full, not on disk, or about to start over, which takes a sync.
-    pub in_doubt: bool,
+    /// Set at the start and after a failure, when the WAL may be full, unsynced or about to restart.
+    pub needs_recovery: bool,
 }
 
 impl Writer {
-    pub fn open(path: &Path, next: Position, sync_every_commit: bool) -> rusqlite::Result<Self> {
+    pub fn open(
+        path: &Path,
+        next: Position,
+        format: u32,
+        sync_every_commit: bool,
+    ) -> rusqlite::Result<Self> {
         let connection = layout::connect(path)?;
         connection.pragma_update(None, "journal_size_limit", KEPT_WAL_BYTES as i64)?;
         if sync_every_commit {
@@ -48,9 +54,10 @@ impl Writer {
         Ok(Self {
             connection,
             next,
+            format,
             wal_bytes: 0,
             unsynced: false,
-            in_doubt: true,
+            needs_recovery: true,
         })
     }
 
@@ -60,7 +67,7 @@ impl Writer {
 
     pub fn need(&self) -> Need {
         match self.wal_bytes {
-            _ if self.in_doubt => Need::CheckpointFirst,
+            _ if self.needs_recovery => Need::CheckpointFirst,
             MAX_WAL_BYTES.. => Need::CheckpointFirst,
             CHECKPOINT_BYTES.. => Need::Checkpoint,
             _ if self.unsynced => Need::Sync,
@@ -81,6 +88,15 @@ impl Writer {
         Ok(position)
     }
 
+    pub fn raise_format(&mut self, format: u32) -> Result<(), Fault> {
+        let format = self.format.max(format);
+        self.write(PAGE_BYTES, |connection| {
+            connection.pragma_update(None, "user_version", format)
+        })?;
+        self.format = format;
+        Ok(())
+    }
+
     /// Moves the head to `first`, then frees space while `has_time`. Returns whether all is done.
     pub fn trim(&mut self, first: Position, has_time: impl Fn() -> bool) -> Result<bool, Fault> {
         self.write(TRIM_STEP_BYTES, |connection| {
@@ -98,14 +114,15 @@ impl Writer {
         })
     }
 
-    /// Copies what is left of the WAL to the main file, and starts the WAL over. SQLite does that
-    /// at the next commit, with a sync: so one is made here, and no append has to.
+    /// Copies what is left of the WAL to the main file, and restarts the WAL. SQLite restarts it at
+    /// the next commit, with a sync, so this makes a commit that changes nothing to spare an append.
     pub fn restart_wal(&mut self) -> Result<(), Fault> {
+        let format = self.format;
         self.write(0, |connection| {
             connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
-            connection.pragma_update(None, "user_version", FORMAT_VERSION)
+            connection.pragma_update(None, "user_version", format)
         })?;
-        (self.wal_bytes, self.unsynced, self.in_doubt) = (0, false, false);
+        (self.wal_bytes, self.unsynced, self.needs_recovery) = (0, false, false);
         Ok(())
     }
 
@@ -117,7 +134,7 @@ impl Writer {
         let result = change(&mut self.connection);
         self.wal_bytes += wal_bytes;
         self.unsynced = true;
-        self.in_doubt |= result.is_err();
+        self.needs_recovery |= result.is_err();
         Ok(result?)
     }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod failover;
+mod format;
 mod handover;
 mod load;
 mod migrate;

@@ -193,7 +193,8 @@ async fn a_damaged_or_newer_journal_is_refused_and_left_as_it_is() {
     run(&mut setup.serve())
         .await
         .assert_complains(1, "is damaged");
-    valkey.run("HSET quota:{default}:head format 2");
+    let newer = quota_arbiter::journal::NEWEST_FORMAT + 1;
+    valkey.run(&format!("HSET quota:{{default}}:head format {newer}"));
     run(&mut setup.serve())
         .await
         .assert_complains(1, "run a newer build");

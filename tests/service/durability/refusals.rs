@@ -85,7 +85,7 @@ async fn a_damaged_file_is_refused_and_its_backup_opens() {
 #[tokio::test]
 async fn a_newer_format_is_refused() {
     let setup = used_folder().await;
-    let newer = quota_arbiter::journal::FORMAT_VERSION + 1;
+    let newer = quota_arbiter::journal::NEWEST_FORMAT + 1;
     change(&setup, &format!("PRAGMA user_version = {newer}"));
     assert_refused(&setup, &format!("newer format {newer}"), "Run a newer").await;
 }

@@ -11,5 +11,5 @@ if head.last == last then
   redis.call('XADD', journal_key, whole(head.last) .. '-0', 'records', ARGV[5])
 end
 -- A repeat writes too, since WAIT covers only what its own connection wrote.
-redis.call('HSET', head_key, 'last', whole(head.last))
+redis.call('HSET', head_key, 'last', whole(head.last), 'format', raised_format(ARGV[6]))
 return 1

@@ -10,6 +10,6 @@ if head.lost > 0 or not is_whole then
   redis.call('UNLINK', journal_key)
   head.first, head.lost = head.last + 1, term
 end
-redis.call('HSET', head_key, 'format', ARGV[1], 'term', whole(term), 'token', token,
+redis.call('HSET', head_key, 'format', head.format, 'term', whole(term), 'token', token,
   'address', address, 'first', whole(head.first), 'lost', whole(head.lost))
-return { term, head.first, head.last, head.lost > 0 and 1 or 0, now, now - head.skew }
+return { term, head.first, head.last, head.lost > 0 and 1 or 0, now, now - head.skew, head.format }

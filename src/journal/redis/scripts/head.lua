@@ -1,5 +1,5 @@
 -- Every script starts with this. KEYS are the head (a hash) and the journal (a stream).
--- ARGV[1] is the format version of the build that calls.
+-- ARGV[1] is the newest format that the calling build reads.
 local head_key, journal_key = KEYS[1], KEYS[2]
 local fields = redis.call('HMGET', head_key,
   'format', 'term', 'token', 'address', 'beat', 'first', 'last', 'lost', 'skew')
@@ -7,6 +7,8 @@ if (tonumber(fields[1]) or 0) > tonumber(ARGV[1]) then
   return redis.error_reply('NEWERFORMAT ' .. fields[1])
 end
 local head = {
+  -- The journal's format, which never falls.
+  format = tonumber(fields[1]) or 1,
   -- Rises with each owner. It starts from the time, so it also rises past a flush.
   term = tonumber(fields[2]) or 0,
   -- The owner's random token and address. Both are empty once it has let go.
@@ -32,6 +34,11 @@ end
 local function microseconds()
   local time = redis.call('TIME')
   return time[1] * 1000000 + time[2]
+end
+
+-- An owner states its format with each write, since a failover may have lost an earlier one.
+local function raised_format(format)
+  return math.max(head.format, tonumber(format))
 end
 
 -- Whether a later owner has fenced this one, or it has let go.

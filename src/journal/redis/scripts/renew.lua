@@ -16,7 +16,7 @@ if not is_intact(token, last) then
     return { now, 0, 1 }
   end
   redis.call('UNLINK', journal_key)
-  redis.call('HSET', head_key, 'format', ARGV[1], 'term', ARGV[2], 'token', token,
+  redis.call('HSET', head_key, 'format', raised_format(ARGV[8]), 'term', ARGV[2], 'token', token,
     'address', address, 'first', whole(last + 1), 'last', ARGV[4])
 end
 redis.call('HSET', head_key, 'skew', whole(now - ledger_time))

@@ -47,7 +47,7 @@ fn size(dir: &Path, name: &str) -> usize {
     fs::metadata(dir.join(name)).unwrap().len() as usize
 }
 
-/// Waits for the keeper, which runs on real time.
+/// Waits for the sync thread, which runs on real time.
 async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let poll = async {
         while !holds().await {
@@ -75,6 +75,20 @@ async fn entries_of_any_size_come_back_in_order() {
         assert!(stored(&dir) == written);
         fill(&mut open(&dir), 6..=6).await;
     }
+}
+
+#[tokio::test]
+async fn the_format_is_kept_until_it_is_raised_and_is_never_lowered() {
+    let dir = tempdir().unwrap();
+    let format = || Sqlite::read(dir.path(), |_| Ok(())).unwrap().format();
+    for (position, (asked, kept)) in (1..).zip([(1, 1), (2, 2), (2, 2), (1, 2)]) {
+        let mut journal = open(dir.path());
+        journal.raise_format(asked).await.unwrap();
+        fill(&mut journal, position..=position).await;
+        drop(journal);
+        assert_eq!(format(), kept);
+    }
+    assert_eq!(stored(dir.path()), entries(1..=4));
 }
 
 #[tokio::test]
@@ -167,9 +181,9 @@ fn a_retry_replaces_a_failed_commit_that_reached_the_file() {
     let dir = tempdir().unwrap();
     drop(open(dir.path()));
     let path = dir.path().join(DATABASE);
-    let mut retrying = Writer::open(&path, 1, false).unwrap();
+    let mut retrying = Writer::open(&path, 1, 1, false).unwrap();
     // A second writer stands for the commit that the first believes to have failed.
-    let mut failed = Writer::open(&path, 1, false).unwrap();
+    let mut failed = Writer::open(&path, 1, 1, false).unwrap();
     failed.append(&entry(1)).unwrap();
     assert_eq!(retrying.append(&entry(1)).unwrap(), 1);
     drop((retrying, failed));

@@ -18,16 +18,19 @@ const TRIM_STEP: Duration = Duration::from_millis(1);
 /// What a trim has not freed this long into a close is left for the next run.
 const LAST_TRIM_STEP: Duration = Duration::from_millis(500);
 
+pub type Reply<T> = oneshot::Sender<Result<T, Fault>>;
+
 pub enum Job {
     /// The writer's [`Need`] has changed.
-    Look,
+    Wake,
     /// An append that has to wait for the disk.
-    Append(Vec<u8>, oneshot::Sender<Result<Position, Fault>>),
+    Append(Vec<u8>, Reply<Position>),
+    RaiseFormat(u32, Reply<()>),
     Trim(Position),
     Close,
 }
 
-pub struct Keeper {
+pub struct SyncThread {
     writer: Arc<Mutex<Writer>>,
     wal: Wal,
     first: Position,
@@ -35,7 +38,7 @@ pub struct Keeper {
     trim_at: Option<Instant>,
 }
 
-impl Keeper {
+impl SyncThread {
     pub fn new(writer: Arc<Mutex<Writer>>, wal: Wal, first: Position) -> Self {
         Self {
             writer,
@@ -48,7 +51,7 @@ impl Keeper {
     }
 
     pub fn run(mut self, jobs: &Receiver<Job>) {
-        let mut healthy = self.attempt(Self::tend);
+        let mut healthy = self.attempt(Self::run_due_work);
         loop {
             // After a failure, the next job sets the pace of retries.
             let due = self.sync_at.into_iter().chain(self.trim_at).min();
@@ -56,35 +59,47 @@ impl Keeper {
                 .filter(|_| healthy)
                 .map_or(Duration::MAX, |due| due.saturating_duration_since(now()));
             match jobs.recv_timeout(wait) {
-                Ok(Job::Look) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Job::Wake) | Err(RecvTimeoutError::Timeout) => {}
                 Ok(Job::Trim(first)) => {
                     self.first = self.first.max(first);
                     self.trim_at = Some(now());
                 }
                 Ok(Job::Append(entry, reply)) => {
-                    let result = self.append(&entry);
-                    healthy = result.is_ok();
-                    _ = reply.send(result);
+                    healthy = self.write(reply, |writer| writer.append(&entry));
+                    if !healthy {
+                        continue;
+                    }
+                }
+                Ok(Job::RaiseFormat(format, reply)) => {
+                    healthy = self.write(reply, |writer| writer.raise_format(format));
                     if !healthy {
                         continue;
                     }
                 }
                 Ok(Job::Close) | Err(RecvTimeoutError::Disconnected) => break,
             }
-            healthy = self.attempt(Self::tend);
+            healthy = self.attempt(Self::run_due_work);
         }
         self.attempt(Self::close);
     }
 
-    fn append(&mut self, entry: &[u8]) -> Result<Position, Fault> {
-        if self.need() == Need::CheckpointFirst {
-            self.checkpoint()?;
-        }
-        self.writer.blocking_lock().append(entry)
+    /// Returns whether the write succeeded.
+    fn write<T>(
+        &mut self,
+        reply: Reply<T>,
+        change: impl FnOnce(&mut Writer) -> Result<T, Fault>,
+    ) -> bool {
+        let ready = match self.need() {
+            Need::CheckpointFirst => self.checkpoint(),
+            _ => Ok(()),
+        };
+        let result = ready.and_then(|()| change(&mut self.writer.blocking_lock()));
+        let succeeded = result.is_ok();
+        _ = reply.send(result);
+        succeeded
     }
 
-    /// Does whatever is due.
-    fn tend(&mut self) -> Result<(), Fault> {
+    fn run_due_work(&mut self) -> Result<(), Fault> {
         match self.need() {
             Need::Nothing => {}
             Need::Sync => _ = self.sync_at.get_or_insert(now() + SYNC_DELAY),
@@ -130,10 +145,10 @@ impl Keeper {
         self.writer.blocking_lock().need()
     }
 
-    /// No caller waits for this work, so its failure is left for the next append to meet.
+    /// No caller waits for this work, so a failure is logged, and the next append retries it.
     fn attempt(&mut self, work: fn(&mut Self) -> Result<(), Fault>) -> bool {
         let Err(fault) = work(self) else { return true };
-        self.writer.blocking_lock().in_doubt = true;
+        self.writer.blocking_lock().needs_recovery = true;
         tracing::warn!(%fault, "cannot sync, checkpoint or trim the journal");
         false
     }

@@ -1,6 +1,9 @@
-//! Real Valkey servers on loopback, and instances that share one.
+//! Real Valkey servers on loopback, and instances that share one. With `REDIS_SERVER` set to the
+//! path of a `redis-server`, they are Redis servers instead.
 
+use std::io::Write;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
 use redis::{Client, FromRedisValue, RedisResult};
 use rustix::process::{Pid, Signal, kill_process};
@@ -10,9 +13,25 @@ use tonic_health::pb::health_check_response::ServingStatus;
 
 use super::{Server, Setup, until};
 
+/// The server under test. Its version is checked, since Valkey also installs a `redis-server`.
+static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+    let (program, product) = match std::env::var("REDIS_SERVER") {
+        Ok(program) => (program, "Redis server"),
+        Err(_) => ("valkey-server".to_owned(), "Valkey server"),
+    };
+    let output = Command::new(&program).arg("--version").output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    let version = String::from_utf8(output.stdout).unwrap();
+    assert!(version.starts_with(product), "{program} is {version}");
+    // Unlike `eprint!`, this is shown for passing tests too.
+    write!(std::io::stderr(), "the store is {version}").unwrap();
+    program
+});
+
 /// Dropping it is a `kill -9`.
 pub struct Valkey {
     pub port: Port,
+    program: String,
     folder: TempDir,
     args: Vec<String>,
     process: Child,
@@ -43,6 +62,10 @@ impl Valkey {
     }
 
     pub async fn start_with(settings: &[&str], args: &[&str]) -> Self {
+        Self::start_program(&PROGRAM, settings, args).await
+    }
+
+    pub async fn start_program(program: &str, settings: &[&str], args: &[&str]) -> Self {
         let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
         let settings = format!(
             "bind 127.0.0.1\nport {port}\nsave ''\n{}\n",
@@ -51,8 +74,9 @@ impl Valkey {
         std::fs::write(folder.path().join("valkey.conf"), settings).unwrap();
         let args: Vec<_> = args.iter().map(|arg| arg.to_string()).collect();
         let valkey = Self {
-            process: spawn(&folder, &args),
+            process: spawn(program, &folder, &args),
             port,
+            program: program.to_owned(),
             folder,
             args,
         };
@@ -95,21 +119,21 @@ impl Valkey {
 
     pub async fn restart(&mut self) {
         self.kill();
-        self.process = spawn(&self.folder, &self.args);
+        self.process = spawn(&self.program, &self.folder, &self.args);
         self.listening().await;
     }
 
     async fn listening(&self) {
         let connects = async || TcpStream::connect(self.address()).await.is_ok();
-        until("valkey-server's port", connects).await;
+        until("the store's port", connects).await;
     }
 }
 
-fn spawn(folder: &TempDir, args: &[String]) -> Child {
-    let mut command = Command::new("valkey-server");
+fn spawn(program: &str, folder: &TempDir, args: &[String]) -> Child {
+    let mut command = Command::new(program);
     command.arg("valkey.conf").args(args).current_dir(folder);
     let process = command.stdout(Stdio::null()).spawn();
-    process.expect("valkey-server is not on PATH")
+    process.unwrap_or_else(|error| panic!("cannot run {program}: {error}"))
 }
 
 impl Drop for Valkey {

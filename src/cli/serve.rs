@@ -15,7 +15,7 @@ use super::{logs, reload};
 use crate::api::{self, Desk, Listeners};
 use crate::arbiter::{Arbiter, Clock, Settings};
 use crate::cluster::{Cluster, Member};
-use crate::journal::redis::{RedisFault, RedisUrl, Watcher};
+use crate::journal::redis::RedisUrl;
 use crate::journal::{Journal, Memory};
 use crate::ledger::Books;
 
@@ -103,12 +103,7 @@ impl Service {
             settings: self.settings.clone(),
             draining: self.draining.clone(),
         };
-        // Redis may be on its way, but waiting mends neither of these.
-        if let Err(fault @ (RedisFault::Login | RedisFault::NewerFormat(_))) =
-            Watcher::new(&member.redis).look().await
-        {
-            return Err(fault.into());
-        }
+        member.redis.check().await?;
         let desk = Desk::Relayed(member.cluster.clone());
         Ok((desk, member.run(self.stop.clone()).boxed()))
     }

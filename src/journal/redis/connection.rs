@@ -59,7 +59,8 @@ impl Connection {
     ) -> Result<T, RedisFault> {
         let was_open = self.open.is_some();
         match self.run(script, &args).await {
-            Err(RedisFault::Other(_)) if was_open => self.run(script, &args).await,
+            Err(RedisFault::Silent) => Err(RedisFault::Silent),
+            Err(_) if was_open && self.open.is_none() => self.run(script, &args).await,
             reply => reply,
         }
     }
@@ -67,7 +68,7 @@ impl Connection {
     async fn send<T: FromRedisValue>(&mut self, command: Cmd) -> Result<T, RedisFault> {
         let reply = tokio::time::timeout(TIMEOUT, self.exchange(command)).await;
         let reply = reply.unwrap_or(Err(RedisFault::Silent));
-        if let Err(RedisFault::Silent | RedisFault::Login | RedisFault::Other(_)) = reply {
+        if reply.as_ref().is_err_and(RedisFault::needs_new_connection) {
             self.open = None;
         }
         parse(reply?)
@@ -81,21 +82,20 @@ impl Connection {
     }
 
     async fn exchange(&mut self, command: Cmd) -> Result<Value, RedisFault> {
+        if self.redis.endpoint.has_moved() {
+            self.open = None;
+        }
         let open = match &mut self.open {
             Some(open) => open,
             None => self.open.insert(connect(&mut self.redis.endpoint).await?),
         };
-        if let Endpoint::Sentinel(primary) = &self.redis.endpoint
-            && primary.has_changed().unwrap_or(false)
-        {
-            return Err(RedisFault::Other("Sentinel named another primary".into()));
-        }
+        let explain = |error| self.redis.endpoint.explain(error);
         if self.replicas == 0 {
             let reply = match open {
                 Open::Node(node) => node.req_packed_command(&command).await,
                 Open::Cluster(cluster) => cluster.req_packed_command(&command).await,
             };
-            return Ok(reply?.extract_error()?);
+            return reply.and_then(Value::extract_error).map_err(explain);
         }
         // WAIT must go to the same node on the same connection, and shares the round trip.
         let mut pipeline = Pipeline::new();
@@ -112,7 +112,8 @@ impl Connection {
                 cluster.route_pipeline(pipeline, 0, 2, node).await
             }
         };
-        let (reply, confirmed) = parse(Value::Array(replies?).extract_error()?)?;
+        let replies = replies.map(Value::Array).and_then(Value::extract_error);
+        let (reply, confirmed) = parse(replies.map_err(explain)?)?;
         let wanted = self.replicas;
         match confirmed < wanted {
             true => Err(RedisFault::Unreplicated { confirmed, wanted }),
@@ -127,10 +128,10 @@ async fn connect(endpoint: &mut Endpoint) -> Result<Open, RedisFault> {
             return Ok(Open::Cluster(client.get_async_connection().await?));
         }
         Endpoint::Single(client) => Client::clone(client),
-        Endpoint::Sentinel(primary) => {
+        Endpoint::Sentinel(servers, primary) => {
             let named = primary.wait_for(Option::is_some).await;
             let named = named.ok().and_then(|named| named.clone());
-            named.unwrap_or(Err(RedisFault::Silent))?
+            servers.client(&named.unwrap_or(Err(RedisFault::Silent))?)?
         }
     };
     let config = AsyncConnectionConfig::new().set_response_timeout(None);

@@ -11,6 +11,7 @@ mod error;
 mod lease;
 mod reader;
 mod script;
+mod sentinel;
 mod url;
 mod watcher;
 mod writer;
@@ -18,10 +19,12 @@ mod writer;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use self::connection::Connection;
 use self::endpoint::Endpoint;
 pub use self::error::RedisFault;
 pub use self::lease::{LEASE, Lease};
 pub use self::reader::Reader;
+use self::script::PERMISSIONS;
 pub use self::url::RedisUrl;
 pub use self::watcher::{Claim, Head, Watcher};
 pub use self::writer::Writer;
@@ -48,6 +51,21 @@ impl Redis {
             journal_key: key("journal"),
             replicas,
         })
+    }
+
+    /// Fails if waiting would not help. A Redis that is merely out of reach may be on its way.
+    pub async fn check(&self) -> Result<(), RedisFault> {
+        let mut connection = Connection::new(self, 0);
+        match connection
+            .run::<Vec<String>>(&PERMISSIONS, self.replicas)
+            .await
+        {
+            Ok(forbidden) if !forbidden.is_empty() => {
+                Err(RedisFault::forbidden(&forbidden.join(", ")))
+            }
+            Err(fault) if fault.is_permanent() => Err(fault),
+            _ => Ok(()),
+        }
     }
 }
 

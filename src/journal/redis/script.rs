@@ -26,6 +26,7 @@ script!(APPEND, "append.lua", "");
 script!(APPEND_WHEN_FULL, "append.lua", " flags=allow-oom");
 script!(CLAIM, "claim.lua", " flags=allow-oom");
 script!(LOOK, "look.lua", " flags=allow-oom");
+script!(PERMISSIONS, "permissions.lua", " flags=no-writes");
 script!(READ, "read.lua", " flags=no-writes");
 script!(RELEASE, "release.lua", " flags=allow-oom");
 script!(RENEW, "renew.lua", " flags=allow-oom");

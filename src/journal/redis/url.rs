@@ -9,11 +9,15 @@ use percent_encoding::percent_decode_str;
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;
 
+/// A host and a port.
+pub(super) type Address = (String, u16);
+
 #[derive(Clone, Default, PartialEq)]
 pub struct RedisUrl {
     pub(super) topology: Topology,
     pub(super) is_tls: bool,
-    pub(super) hosts: Vec<(String, u16)>,
+    /// Never empty.
+    pub(super) hosts: Vec<Address>,
     pub(super) db: u32,
     pub(super) login: Login,
     pub(super) sentinel_login: Login,
@@ -129,7 +133,7 @@ impl FromStr for RedisUrl {
     }
 }
 
-fn host(text: &str, default_port: u16) -> Option<(String, u16)> {
+fn host(text: &str, default_port: u16) -> Option<Address> {
     let (host, port) = match text.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']')?,
         None => text.split_at(text.find(':').unwrap_or(text.len())),

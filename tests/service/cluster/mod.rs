@@ -1,4 +1,4 @@
-//! Several instances on real Valkey servers.
+//! Several instances on real Valkey or Redis servers.
 
 mod access;
 mod failover;
@@ -6,8 +6,10 @@ mod format;
 mod handover;
 mod load;
 mod migrate;
+mod misconfigured;
 mod outages;
 mod proxy;
+mod sentinel;
 mod topologies;
 
 use quota_arbiter::wire::v1::GetStatusRequest;
@@ -16,6 +18,13 @@ use crate::support::{Server, Setup, soon, until};
 
 const HOURLY: &str = "providers.api.limits = ['5/hour']";
 const JOURNAL: &str = "quota:{default}:journal";
+
+/// The line of docs/cluster.md that defines this user.
+fn documented_user(name: &str) -> &'static str {
+    let start = format!("user {name} on ");
+    let mut lines = include_str!("../../../docs/cluster.md").lines();
+    lines.find(|line| line.starts_with(&start)).unwrap()
+}
 
 /// Three instances. The first is the owner.
 async fn trio(setup: &Setup) -> Vec<Server> {

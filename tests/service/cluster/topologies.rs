@@ -4,7 +4,7 @@ use tonic::Code;
 use tonic_health::pb::health_check_response::ServingStatus::Serving;
 
 use super::load::{CONFIG, Load};
-use super::{HOURLY, JOURNAL, agreed_owner, trio};
+use super::{HOURLY, JOURNAL, agreed_owner, documented_user, trio};
 use crate::support::*;
 
 async fn primary_and_replica() -> (Valkey, Valkey) {
@@ -69,7 +69,8 @@ async fn on_redis_cluster_the_slot_may_move_and_the_owner_die() {
     let buses = [(); 3].map(|()| Port::reserve());
     let mut nodes = Vec::new();
     for (bus, slots) in buses.iter().zip(["0 5000", "5001 10000", "10001 16383"]) {
-        let node = Valkey::start(&["cluster-enabled yes", &format!("cluster-port {bus}")]).await;
+        let bus = format!("cluster-port {bus}");
+        let node = Valkey::start(&["cluster-enabled yes", &bus, documented_user("quota")]).await;
         node.run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
         node.run(&format!("CLUSTER SET-CONFIG-EPOCH {}", nodes.len() + 1));
         nodes.push(node);
@@ -84,7 +85,7 @@ async fn on_redis_cluster_the_slot_may_move_and_the_owner_die() {
         node.says("CLUSTER INFO", "cluster_state:ok").await;
     }
     let url = format!(
-        "redis+cluster://{},{}",
+        "redis+cluster://quota:PASSWORD@{},{}",
         nodes[0].address(),
         nodes[1].address()
     );

@@ -24,7 +24,8 @@ static PROGRAM: LazyLock<String> = LazyLock::new(|| {
     let version = String::from_utf8(output.stdout).unwrap();
     assert!(version.starts_with(product), "{program} is {version}");
     // Unlike `eprint!`, this is shown for passing tests too.
-    write!(std::io::stderr(), "the store is {version}").unwrap();
+    let line = format!("the store is {version}");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
     program
 });
 

@@ -11,6 +11,7 @@ mod purpose;
 mod servers;
 mod soak;
 mod speed;
+mod stalls;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -47,8 +48,11 @@ fn main() {
                 }
                 "growth" => growth::run().await,
                 "purpose" => purpose::run().await,
+                "stalls" => stalls::run().await,
                 "soak" => soak::run().await,
-                _ => panic!("no part {part:?}; there are alone, soak and {DEFAULT_PARTS:?}"),
+                _ => {
+                    panic!("no part {part:?}; there are alone, soak, stalls and {DEFAULT_PARTS:?}")
+                }
             }
         }
     });

@@ -1,8 +1,12 @@
 //! The processes under test, each on a free loopback port and pinned away from the load.
 
 pub mod floor;
+mod usage;
 
-use std::net::{TcpListener, TcpStream};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -20,35 +24,44 @@ pub fn pin_to_load_core() {
     sched_setaffinity(None, &cores).expect("the benchmark needs two cores");
 }
 
+/// The server under test. `BENCH_SERVER` names another build of it.
+fn binary() -> PathBuf {
+    let built = env!("CARGO_BIN_EXE_quota-arbiter");
+    std::path::absolute(std::env::var_os("BENCH_SERVER").unwrap_or(built.into())).unwrap()
+}
+
+pub fn free_address() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap()
+}
+
 /// Dropping it is a `kill -9`.
 pub struct Server {
     pub addr: String,
     command: Command,
     process: Child,
     folder: TempDir,
+    /// The CPU time of each thread when last seen, by its id.
+    threads: RefCell<HashMap<OsString, Duration>>,
 }
 
 impl Server {
     pub fn arbiter(config: &str, cores: &str, flags: &[&str]) -> Self {
-        Self::start(
-            env!("CARGO_BIN_EXE_quota-arbiter"),
-            cores,
-            |command, folder, port| {
-                std::fs::write(folder.path().join("quota.toml"), config).unwrap();
-                let listen = format!("127.0.0.1:{port}");
-                command
-                    .args(["--listen", &listen, "--http-listen", "127.0.0.1:0"])
-                    .args(flags)
-                    .env("RUST_LOG", "warn");
-            },
-        )
+        Self::start(binary(), cores, |command, folder, port| {
+            std::fs::write(folder.path().join("quota.toml"), config).unwrap();
+            command
+                .args(["--listen", &format!("127.0.0.1:{port}")])
+                .args(flags)
+                .env("QUOTA_HTTP_LISTEN", "127.0.0.1:0")
+                .env("RUST_LOG", "warn");
+        })
     }
 
     /// Returns once it is the owner, or forwards to it.
     pub fn instance(config: &str, store: &Self) -> Self {
         let url = format!("redis://{}", store.addr);
         let server = Self::arbiter(config, SERVER_CORE, &["--store", &url]);
-        let mut health = Command::new(env!("CARGO_BIN_EXE_quota-arbiter"));
+        let mut health = Command::new(binary());
         health.args(["health", "--addr", &server.addr]);
         while !health.output().unwrap().status.success() {
             std::thread::sleep(Duration::from_millis(20));
@@ -58,6 +71,14 @@ impl Server {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    /// Replaces the configuration, and has the server read it at once.
+    pub fn reload(&self, config: &str) {
+        let path = |name: &str| self.folder.path().join(name);
+        std::fs::write(path("draft.toml"), config).unwrap();
+        std::fs::rename(path("draft.toml"), path("quota.toml")).unwrap();
+        self.signal(Signal::HUP);
     }
 
     pub fn floor() -> Self {
@@ -99,10 +120,7 @@ impl Server {
     ) -> Self {
         // Beside the build, since /tmp may be in memory.
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let addr = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let addr = free_address();
         let mut command = Command::new("taskset");
         command
             .args(["-c", cores])
@@ -116,6 +134,7 @@ impl Server {
             command,
             process,
             folder,
+            threads: RefCell::default(),
         };
         server.await_port();
         server
@@ -136,30 +155,11 @@ impl Server {
     pub fn restart(&mut self) -> Duration {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
+        self.threads.take();
         let start = Instant::now();
         self.process = self.command.spawn().unwrap();
         self.await_port();
         start.elapsed()
-    }
-
-    /// User and system time of all its threads, and of the children that it has reaped.
-    pub fn cpu(&self) -> Duration {
-        let number =
-            |text: &str, field| text.split(' ').nth(field).unwrap().parse::<u64>().unwrap();
-        let threads = std::fs::read_dir(self.proc("task")).unwrap();
-        let threads = threads.filter_map(|thread| {
-            std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()
-        });
-        let stat = std::fs::read_to_string(self.proc("stat")).unwrap();
-        let after_name = stat.rsplit_once(") ").unwrap().1;
-        let child_ticks = number(after_name, 13) + number(after_name, 14);
-        Duration::from_nanos(threads.map(|times| number(&times, 0)).sum())
-            + Duration::from_millis(child_ticks * 1000 / rustix::param::clock_ticks_per_second())
-    }
-
-    pub fn resident_bytes(&self) -> f64 {
-        let statm = std::fs::read_to_string(self.proc("statm")).unwrap();
-        statm.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * rustix::param::page_size() as f64
     }
 
     pub fn journal_bytes(&self) -> f64 {
@@ -167,10 +167,6 @@ impl Server {
         files
             .map(|file| file.unwrap().metadata().unwrap().len() as f64)
             .sum()
-    }
-
-    fn proc(&self, name: &str) -> String {
-        format!("/proc/{}/{name}", self.process.id())
     }
 }
 

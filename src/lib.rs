@@ -9,4 +9,5 @@ pub mod cluster;
 pub mod config;
 pub mod journal;
 pub mod ledger;
+pub mod net;
 pub mod wire;

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use crate::arbiter::Arbiter;
-use crate::cluster::{Cluster, Question, TERM_HEADER};
+use crate::cluster::{Cluster, OwnerRequest, TERM_HEADER};
 use crate::wire::v1;
 
 #[derive(Clone)]
@@ -64,9 +64,9 @@ impl Desk {
         }
     }
 
-    pub(super) async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Reply, Status> {
+    pub(super) async fn ask<Q: OwnerRequest>(&self, question: Q) -> Result<Q::Reply, Status> {
         match self {
-            Self::Direct(arbiter) => question.put_to(arbiter).await,
+            Self::Direct(arbiter) => question.execute(arbiter).await,
             Self::Relayed(cluster) => Box::pin(cluster.ask(question)).await,
         }
     }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::stream::Answers;
-use super::{Desk, Scope, deadline, router, unary};
+use super::{Desk, ProviderAccess, deadline, router, unary};
 use crate::ledger::time::Nanos;
 use crate::wire::v1;
 use crate::wire::v1::admin_service_server::AdminService;
@@ -40,7 +40,7 @@ impl Service {
     pub fn serve_acquire(self: &Arc<Self>, request: router::Request) -> router::Reply {
         let (service, (head, body)) = (self.clone(), request.into_parts());
         let (scope, patience) = (
-            Scope::given(&head.extensions),
+            ProviderAccess::given(&head.extensions),
             deadline::patience(&head.headers),
         );
         Box::pin(async move {
@@ -55,7 +55,10 @@ impl Service {
 
     pub fn serve_report(&self, request: router::Request) -> router::Reply {
         let (head, body) = request.into_parts();
-        let (scope, desk) = (Scope::given(&head.extensions), self.desk_for(&head.headers));
+        let (scope, desk) = (
+            ProviderAccess::given(&head.extensions),
+            self.desk_for(&head.headers),
+        );
         Box::pin(async move {
             let reply = async { scope.report(&desk?, unary::read(body).await?).await };
             Ok(unary::respond(reply.await))
@@ -64,7 +67,7 @@ impl Service {
 
     fn decide(
         &self,
-        scope: &Scope,
+        scope: &ProviderAccess,
         patience: Option<Nanos>,
         mut request: v1::AcquireRequest,
     ) -> impl Future<Output = Result<v1::AcquireResponse, Status>> {
@@ -85,11 +88,11 @@ impl Service {
         })
     }
 
-    fn open<T>(&self, request: Request<T>) -> Result<(Desk, Scope, T), Status> {
+    fn open<T>(&self, request: Request<T>) -> Result<(Desk, ProviderAccess, T), Status> {
         let desk = self.desk_for(request.metadata().as_ref())?;
         Ok((
             desk,
-            Scope::given(request.extensions()),
+            ProviderAccess::given(request.extensions()),
             request.into_inner(),
         ))
     }
@@ -102,7 +105,7 @@ impl QuotaService for Service {
 
     async fn acquire(&self, request: Request<v1::AcquireRequest>) -> Reply<v1::AcquireResponse> {
         let patience = deadline::patience(request.metadata().as_ref());
-        let scope = Scope::given(request.extensions());
+        let scope = ProviderAccess::given(request.extensions());
         self.decide(&scope, patience, request.into_inner())
             .await
             .map(Response::new)
@@ -115,7 +118,7 @@ impl QuotaService for Service {
         let (metadata, extensions, calls) = request.into_parts();
         let (patience, scope) = (
             deadline::patience(metadata.as_ref()),
-            Scope::given(&extensions),
+            ProviderAccess::given(&extensions),
         );
         // Other instances' streams take no place, so that callers cannot crowd them out.
         let (desk, closing, place) = match self.desk.for_forwarded(metadata.as_ref())? {
@@ -129,7 +132,7 @@ impl QuotaService for Service {
         let answers = Answers::new(desk, calls, patience, closing, scope.clone());
         let answers = answers.map_ok(move |message| {
             let _held = &place;
-            scope.veil_answers(message)
+            scope.redact_answers(message)
         });
         Ok(Response::new(answers.boxed()))
     }
@@ -169,6 +172,6 @@ impl AdminService for Service {
     }
 }
 
-fn respond<T>(scope: &Scope, result: Result<T, Status>) -> Reply<T> {
-    result.map(Response::new).map_err(|why| scope.veil(why))
+fn respond<T>(scope: &ProviderAccess, result: Result<T, Status>) -> Reply<T> {
+    result.map(Response::new).map_err(|why| scope.redact(why))
 }

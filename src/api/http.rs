@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tonic::{Code, Status};
 
-use super::{Desk, MAX_MESSAGE_BYTES, Scope, json, metrics, page};
+use super::{Desk, MAX_MESSAGE_BYTES, ProviderAccess, json, metrics, page};
 use crate::arbiter::Settings;
 use crate::wire::v1;
 
@@ -38,7 +38,11 @@ pub fn routes(desk: Desk, settings: watch::Receiver<Settings>) -> Router {
         .with_state(desk)
 }
 
-async fn acquire(State(desk): State<Desk>, scope: Scope, body: Body) -> Result<Response, Failure> {
+async fn acquire(
+    State(desk): State<Desk>,
+    scope: ProviderAccess,
+    body: Body,
+) -> Result<Response, Failure> {
     let response = scope.acquire(&desk, parse(body)?).await?;
     if response.granted() {
         return Ok(Json(response).into_response());
@@ -49,7 +53,7 @@ async fn acquire(State(desk): State<Desk>, scope: Scope, body: Body) -> Result<R
 
 async fn report(
     State(desk): State<Desk>,
-    scope: Scope,
+    scope: ProviderAccess,
     body: Body,
 ) -> Result<Json<v1::ReportResponse>, Failure> {
     Ok(Json(scope.report(&desk, parse(body)?).await?))
@@ -57,7 +61,7 @@ async fn report(
 
 async fn status(
     State(desk): State<Desk>,
-    scope: Scope,
+    scope: ProviderAccess,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
 ) -> Result<Json<v1::GetStatusResponse>, Failure> {
     let mut request = v1::GetStatusRequest::default();

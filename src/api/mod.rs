@@ -14,7 +14,6 @@ mod page;
 mod port;
 mod router;
 mod stream;
-mod tls;
 pub mod unary;
 
 use std::sync::Arc;
@@ -24,13 +23,13 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::auth::{Role, Scope, Tokens};
+pub use self::auth::{ProviderAccess, Role, Tokens};
 use self::cores::Cores;
 pub use self::desk::Desk;
 use self::port::Port;
 use self::router::Router;
-pub use self::tls::Tls;
 use crate::arbiter::Settings;
+use crate::net::Tls;
 
 /// The largest gRPC message or HTTP body.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;

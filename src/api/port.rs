@@ -13,8 +13,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::Tls;
 use super::router::Router;
+use crate::net::Tls;
 
 /// Each waiter is a stream, and one backend may keep thousands on one connection.
 const MAX_STREAMS: u32 = 16_384;

@@ -10,7 +10,7 @@ use tokio::net::{UdpSocket, lookup_host};
 use super::security::Security;
 use crate::api::Tokens;
 use crate::journal::redis::RedisUrl;
-use crate::wire::Dialer;
+use crate::net::Dialer;
 
 #[derive(Args)]
 pub struct Peers {

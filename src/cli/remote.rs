@@ -16,9 +16,10 @@ use super::args::{Remote, Server, Target};
 use super::{print, table};
 use crate::config::{format_duration, printable};
 use crate::ledger::time::nanos;
+use crate::net::Dialer;
 use crate::wire::v1::admin_service_client::AdminServiceClient;
 use crate::wire::v1::quota_service_client::QuotaServiceClient;
-use crate::wire::{Dialer, millis, v1};
+use crate::wire::{millis, v1};
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const DENIED: u8 = 75;

@@ -6,10 +6,10 @@ use anyhow::{Context, bail};
 use clap::Args;
 use tokio::net::TcpListener;
 
-use crate::api::{Role, Scope, Tls, Tokens};
+use crate::api::{ProviderAccess, Role, Tokens};
 use crate::config::printable;
-use crate::wire::pem::read_text;
-use crate::wire::{Dialer, Token};
+use crate::net::pem::read_text;
+use crate::net::{Dialer, Tls, Token};
 
 const TOKEN_VARIABLES: [(&str, Role); 2] = [
     ("QUOTA_CALLER_TOKEN", Role::Caller),
@@ -72,7 +72,7 @@ impl Security {
         let mut tokens = Tokens::default();
         for (name, role) in TOKEN_VARIABLES {
             if let Some(token) = Token::from_variable(name)? {
-                let added = tokens.add(token, role, Scope::default());
+                let added = tokens.add(token, role, ProviderAccess::default());
                 added.with_context(|| format!("bad {name}"))?;
             }
         }

@@ -7,7 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
 use super::member::{Member, outage};
-use super::{Link, Outlook, Owner};
+use super::{Link, NoOwnerReason, Owner};
 use crate::arbiter::SHUTTING_DOWN;
 use crate::journal::redis::{Claim, Head, LEASE, RedisFault, Watcher};
 use crate::ledger::time::{MILLISECOND, Nanos, nanos};
@@ -50,7 +50,8 @@ impl Member {
                     (following.head, following.held_term, rest) = (None, None, LOOK_EVERY);
                     following.complain(&outage(&fault));
                     if following.forwarding.is_none() {
-                        self.cluster.vacate(Outlook::Outage, outage(&fault));
+                        self.cluster
+                            .clear_owner(NoOwnerReason::Outage, outage(&fault));
                     }
                 }
             }
@@ -60,7 +61,7 @@ impl Member {
             };
             if let Ok(why) = tokio::time::timeout(LOOK_EVERY, &mut forwarding.delivery).await {
                 let why = why.unwrap_or_else(|error| forwarding.link.lost(error));
-                self.cluster.vacate(Outlook::Changing, why);
+                self.cluster.clear_owner(NoOwnerReason::Changing, why);
                 following.forwarding = None;
             }
         }
@@ -79,7 +80,7 @@ impl Member {
         let is_over = |old: &mut Forwarding| old.term < head.term || has_lapsed;
         if let Some(old) = following.forwarding.take_if(is_over) {
             let why = old.link.lost("its lease has ended");
-            self.cluster.vacate(Outlook::Changing, why);
+            self.cluster.clear_owner(NoOwnerReason::Changing, why);
         }
         if following.forwarding.is_some() {
             return Ok(None);
@@ -90,9 +91,11 @@ impl Member {
         if self.draining.is_cancelled()
             && (has_lapsed || head.is_released() && still_for >= SUCCESSION)
         {
-            self.cluster.vacate(Outlook::Closed, SHUTTING_DOWN);
+            self.cluster
+                .clear_owner(NoOwnerReason::Closed, SHUTTING_DOWN);
         } else if head.address.is_empty() {
-            self.cluster.vacate(Outlook::Changing, super::NO_OWNER);
+            self.cluster
+                .clear_owner(NoOwnerReason::Changing, super::NO_OWNER);
         } else {
             self.link_to(&head, following).await;
         }
@@ -103,7 +106,7 @@ impl Member {
         match Link::open(&self.dialer, &head.address, head.term).await {
             Ok((link, delivery)) => {
                 tracing::info!(owner = head.address, "forwarding calls to the owner");
-                self.cluster.seat(Owner::There(link.clone()));
+                self.cluster.set_owner(Owner::There(link.clone()));
                 following.complaint.clear();
                 following.forwarding = Some(Forwarding {
                     term: head.term,
@@ -116,7 +119,7 @@ impl Member {
                 if !*self.cluster.serving.borrow() {
                     following.complain(&why);
                 }
-                self.cluster.vacate(Outlook::Changing, why);
+                self.cluster.clear_owner(NoOwnerReason::Changing, why);
             }
         }
     }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use super::member::{Member, RENEW_EVERY, outage};
-use super::{NO_OWNER, Outlook, Owner, Term};
+use super::{NO_OWNER, NoOwnerReason, Owner, Term};
 use crate::arbiter::{Arbiter, Clock, JOURNAL_FAILING};
 use crate::journal::redis::{Claim, Lease, Reader, RedisFault};
 use crate::ledger::{Ledger, Replay, ReplayError};
@@ -24,7 +24,7 @@ enum Unread {
 impl Member {
     /// Gives the lease back once it has ended.
     pub(super) async fn lead(&self, mut claim: Claim) -> anyhow::Result<Lease> {
-        self.cluster.vacate(Outlook::Changing, NO_OWNER);
+        self.cluster.clear_owner(NoOwnerReason::Changing, NO_OWNER);
         let led = match self.open_arbiter(&mut claim).await {
             Ok(arbiter) => {
                 self.serve_term(&mut claim.lease, &arbiter).await;
@@ -32,7 +32,8 @@ impl Member {
             }
             Err(Unread::Redis(error)) => {
                 tracing::warn!(%error, "cannot read the journal");
-                self.cluster.vacate(Outlook::Outage, outage(&error));
+                self.cluster
+                    .clear_owner(NoOwnerReason::Outage, outage(&error));
                 tokio::time::sleep(RENEW_EVERY).await;
                 Ok(())
             }
@@ -90,7 +91,7 @@ impl Member {
         let hold = async {
             let keep_lease = self.keep_lease(lease, arbiter);
             self.draining.run_until_cancelled(keep_lease).await;
-            self.cluster.vacate(Outlook::Changing, NO_OWNER);
+            self.cluster.clear_owner(NoOwnerReason::Changing, NO_OWNER);
             stop.cancel();
         };
         tokio::join!(arbiter.run(journal, &stop), hold);
@@ -117,11 +118,11 @@ impl Member {
                     if owner.is_some() {
                         tracing::warn!(cause = why.message(), "calls are refused");
                     }
-                    self.cluster.vacate(Outlook::Outage, why);
+                    self.cluster.clear_owner(NoOwnerReason::Outage, why);
                     // The relay holds them for the next owner, but not for good.
                     arbiter.visit(|ledger, _| ledger.dismiss_waiters(&NO_OWNER));
                 }
-                (None, None) => self.cluster.seat(Owner::Here(Arc::new(Term {
+                (None, None) => self.cluster.set_owner(Owner::Here(Arc::new(Term {
                     arbiter: arbiter.clone(),
                     number: lease.term().to_string(),
                     address: self.address.clone(),

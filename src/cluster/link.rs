@@ -15,11 +15,12 @@ use tonic::metadata::MetadataMap;
 use tonic::transport::Channel;
 use tonic::{Code, Request, Status, Streaming};
 
-use super::Question;
+use super::OwnerRequest;
 use super::relay::{Reply, answer_or_withdraw};
+use crate::net::Dialer;
+use crate::wire::Codec;
 use crate::wire::v1::quota_service_client::QuotaServiceClient;
 use crate::wire::v1::{self, answer, call::Action};
-use crate::wire::{Codec, Dialer};
 
 /// Marks a forwarded call with the term that it is meant for. It is never forwarded again.
 pub const TERM_HEADER: &str = "quota-term";
@@ -150,7 +151,7 @@ impl Link {
         reply.unwrap_or_else(|_| Err(self.lost("the link closed")))
     }
 
-    pub(super) async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Reply, Status> {
+    pub(super) async fn ask<Q: OwnerRequest>(&self, question: Q) -> Result<Q::Reply, Status> {
         let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         let reply = async {
             client.ready().await.map_err(|error| self.lost(error))?;

@@ -10,7 +10,7 @@ use tonic::Status;
 use super::Cluster;
 use crate::arbiter::Settings;
 use crate::journal::redis::{Redis, RedisFault, Watcher};
-use crate::wire::Dialer;
+use crate::net::Dialer;
 
 /// Several times in a lease, so that one slow renewal loses nothing.
 pub(super) const RENEW_EVERY: Duration = Duration::from_millis(250);
@@ -38,7 +38,7 @@ impl Member {
         };
         tokio::select! {
             ended = take_turns => ended,
-            () = self.cluster.keep_health(&self.draining) => Ok(()),
+            () = self.cluster.publish_health(&self.draining) => Ok(()),
         }
     }
 }

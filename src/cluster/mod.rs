@@ -1,15 +1,16 @@
 //! Several instances as one arbiter. One of them, the owner, decides; the others forward to it.
 //!
-//! A `member` is by turns a `follower` and the `leader`, and says who holds the `seat`. Calls go
-//! there, over a `link` if need be, and are asked again if the seat changes under them (`relay`).
+//! A `member` alternates between `follower` and `leader`, and records the current `owner`. The
+//! `relay` sends each call there, over a `link` if it is another instance, and sends it again if
+//! the owner changes.
 
 mod follower;
 mod leader;
 mod link;
 mod member;
-mod question;
+mod owner;
 mod relay;
-mod seat;
+mod request;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
@@ -17,9 +18,9 @@ use tokio::sync::{Notify, Semaphore, watch};
 use self::link::Link;
 pub use self::link::TERM_HEADER;
 pub use self::member::Member;
-pub use self::question::Question;
+use self::owner::{NoOwnerReason, Owner, OwnerState, Term};
 pub use self::relay::withdrawal;
-use self::seat::{Outlook, Owner, Seat, Term};
+pub use self::request::OwnerRequest;
 use crate::arbiter::Clock;
 use crate::ledger::CallError;
 
@@ -30,21 +31,21 @@ const NO_OWNER: CallError =
 const MAX_CALLS: usize = 1_000_000;
 
 pub struct Cluster {
-    seat: Mutex<Seat>,
+    state: Mutex<OwnerState>,
     /// Unlike a `watch`, it wakes calls in the order in which they came.
-    seat_changed: Notify,
+    owner_changed: Notify,
     serving: watch::Sender<bool>,
-    room: Semaphore,
+    permits: Semaphore,
     clock: Clock,
 }
 
 impl Default for Cluster {
     fn default() -> Self {
         Self {
-            seat: Mutex::default(),
-            seat_changed: Notify::new(),
+            state: Mutex::default(),
+            owner_changed: Notify::new(),
             serving: watch::Sender::new(false),
-            room: Semaphore::new(MAX_CALLS),
+            permits: Semaphore::new(MAX_CALLS),
             clock: Clock::start_at(0),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
-use super::{Cluster, MAX_CALLS, NO_OWNER, Owner, Question};
+use super::{Cluster, MAX_CALLS, NO_OWNER, Owner, OwnerRequest};
 use crate::arbiter::{Arbiter, Progress, SHUTTING_DOWN};
 use crate::ledger::time::{MILLISECOND, Nanos};
 use crate::wire::{millis, v1};
@@ -14,17 +14,17 @@ use crate::wire::{millis, v1};
 pub(super) type Reply = Result<v1::AcquireResponse, Status>;
 
 impl Cluster {
-    pub async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Reply, Status> {
+    pub async fn ask<Q: OwnerRequest>(&self, question: Q) -> Result<Q::Reply, Status> {
         let mut failed = None;
         loop {
-            let (turn, owner) = self.next_owner(failed, 0).await?;
+            let (generation, owner) = self.next_owner(failed, 0).await?;
             let reply = match &owner {
-                Owner::Here(term) => question.clone().put_to(&term.arbiter).await,
+                Owner::Here(term) => question.clone().execute(&term.arbiter).await,
                 Owner::There(link) => link.ask(question.clone()).await,
             };
             failed = match reply {
                 Err(why) if why.code() != Code::Unavailable => return Err(why),
-                Err(why) if Q::IS_REPEATABLE || had_no_effect(&why) => Some((turn, why)),
+                Err(why) if Q::IS_REPEATABLE || had_no_effect(&why) => Some((generation, why)),
                 reply => return reply,
             };
         }
@@ -36,7 +36,7 @@ impl Cluster {
         mut request: v1::AcquireRequest,
         withdrawn: Option<CancellationToken>,
     ) -> Reply {
-        let _place = self.room.try_acquire().map_err(|_| {
+        let _permit = self.permits.try_acquire().map_err(|_| {
             Status::resource_exhausted(format!(
                 "this instance is at its cap of {MAX_CALLS} calls under way; try again later"
             ))
@@ -50,7 +50,7 @@ impl Cluster {
         };
         let mut failed = None;
         loop {
-            let (turn, owner) = tokio::select! {
+            let (generation, owner) = tokio::select! {
                 biased;
                 found = self.next_owner(failed, wait_end) => found?,
                 () = withdrawn() => return Err(withdrawal()),
@@ -68,7 +68,7 @@ impl Cluster {
                 // The id could fetch a grant that was charged seconds ago, far past its margin.
                 request.request_id.clear();
             }
-            failed = Some((turn, why));
+            failed = Some((generation, why));
         }
     }
 }

@@ -2,14 +2,9 @@
 
 mod codec;
 mod convert;
-mod dial;
-pub mod pem;
-mod token;
 
 pub use self::codec::Codec;
 pub use self::convert::{MAX_MS, millis};
-pub use self::dial::Dialer;
-pub use self::token::Token;
 
 #[allow(clippy::all, clippy::unwrap_used)]
 pub mod v1 {

@@ -1,9 +1,9 @@
 //! The tokens file. Any word in it may be a misplaced secret, so an error gives a line number and
 //! quotes nothing.
 
-use super::{Role, Scope, Tokens};
+use super::{ProviderAccess, Role, Tokens};
 use crate::config::{ConfigError, Document, Fields, Node, Source};
-use crate::wire::Token;
+use crate::net::Token;
 
 const EXAMPLE: &str = r#"token = "..." and role = "caller", below [[tokens]]"#;
 const FIX: &str = r#"write [[tokens]] above each, then token = "...", role = "caller" and, if wanted, providers = ["NAME"]"#;
@@ -55,12 +55,12 @@ fn role(node: Node<'_>) -> Result<Role, ConfigError> {
     }
 }
 
-fn scope(node: Node<'_>) -> Result<Scope, ConfigError> {
+fn scope(node: Node<'_>) -> Result<ProviderAccess, ConfigError> {
     let names = node.items().into_iter().map(Node::string);
     let names = names.collect::<Result<Vec<_>, _>>()?;
     if names.is_empty() || names.contains(&"") {
         let cause = "providers is empty or holds an empty name";
         return Err(node.location().error(cause, "leave it out to allow all"));
     }
-    Ok(Scope::of(names))
+    Ok(ProviderAccess::of(names))
 }

@@ -1,7 +1,7 @@
 //! Who may call what: tokens have a role, and may be limited to some providers.
 
+mod access;
 mod file;
-mod scope;
 pub(super) mod web;
 
 use anyhow::ensure;
@@ -10,8 +10,8 @@ use ring::digest::{SHA256, digest};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
 use tonic::Status;
 
-pub use self::scope::Scope;
-use crate::wire::Token;
+pub use self::access::ProviderAccess;
+use crate::net::Token;
 
 /// Each call is compared with all of them.
 const MAX_TOKENS: usize = 1_000;
@@ -32,14 +32,14 @@ struct Entry {
     token: Token,
     digest: Digest,
     role: Role,
-    scope: Scope,
+    scope: ProviderAccess,
 }
 
 /// Digests have one length, so comparing them does not give away a token's.
 type Digest = [u64; 4];
 
 impl Tokens {
-    pub fn add(&mut self, token: Token, role: Role, scope: Scope) -> anyhow::Result<()> {
+    pub fn add(&mut self, token: Token, role: Role, scope: ProviderAccess) -> anyhow::Result<()> {
         ensure!(
             self.0.len() < MAX_TOKENS,
             "there are over {MAX_TOKENS} tokens"
@@ -68,7 +68,7 @@ impl Tokens {
         Some(&entry.token)
     }
 
-    /// Refuses a request whose token lacks `role`, and otherwise gives it the token's [`Scope`].
+    /// Refuses a request whose token lacks `role`, and otherwise gives it the token's [`ProviderAccess`].
     pub(super) fn admit<B>(
         &self,
         request: &mut http::Request<B>,

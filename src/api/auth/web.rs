@@ -10,7 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tonic::Status;
 
-use super::{Role, Scope, Tokens};
+use super::{ProviderAccess, Role, Tokens};
 use crate::api::http::Failure;
 use crate::api::page;
 
@@ -55,7 +55,7 @@ pub fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Status> {
     Ok(())
 }
 
-impl<S: Sync> FromRequestParts<S> for Scope {
+impl<S: Sync> FromRequestParts<S> for ProviderAccess {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use self::names::*;
 use self::sheet::Sheet;
-use super::{Desk, Scope};
+use super::{Desk, ProviderAccess};
 use crate::arbiter::Settings;
 use crate::ledger::{AccountStatus, Labels, Reason, Tally, Totals};
 
@@ -41,7 +41,7 @@ pub fn routes<S>(desk: Desk, settings: watch::Receiver<Settings>) -> Router<S> {
 
 async fn scrape(
     State((desk, settings)): State<(Desk, watch::Receiver<Settings>)>,
-    scope: Scope,
+    scope: ProviderAccess,
 ) -> Result<impl IntoResponse, StatusCode> {
     let figures = Figures::read(&desk, &settings, &scope);
     // With many providers, the text takes too long for the thread that answers calls.
@@ -52,7 +52,7 @@ async fn scrape(
 }
 
 impl Figures {
-    fn read(desk: &Desk, settings: &watch::Receiver<Settings>, scope: &Scope) -> Self {
+    fn read(desk: &Desk, settings: &watch::Receiver<Settings>, scope: &ProviderAccess) -> Self {
         let ledger = desk.arbiter().and_then(|arbiter| {
             arbiter.visit(|ledger, now| {
                 let mut accounts = ledger.survey("", &Labels::new(), now).ok()?;

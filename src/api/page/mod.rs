@@ -9,7 +9,7 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTE
 use tokio::sync::watch;
 
 use self::history::{History, Sample};
-use super::{Desk, Scope};
+use super::{Desk, ProviderAccess};
 use crate::arbiter::Settings;
 
 /// Nothing from elsewhere, nothing inline, and no string that is ever parsed as markup.
@@ -54,6 +54,6 @@ pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|(known, ..)| *known == path)
 }
 
-async fn samples(State(history): State<History>, scope: Scope) -> Json<Vec<Sample>> {
+async fn samples(State(history): State<History>, scope: ProviderAccess) -> Json<Vec<Sample>> {
     Json(history.samples(|name| scope.allows(name)))
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
 use self::pending::Pending;
-use super::{Desk, Scope, deadline};
+use super::{Desk, ProviderAccess, deadline};
 use crate::arbiter::{Clock, SHUTTING_DOWN};
 use crate::cluster::withdrawal;
 use crate::ledger::time::Nanos;
@@ -37,7 +37,7 @@ pub struct Answers {
     ending: Option<Status>,
     /// How long calls may wait, from when the stream opened.
     patience: Option<(Nanos, Clock)>,
-    scope: Scope,
+    scope: ProviderAccess,
     pending: Pending,
 }
 
@@ -47,7 +47,7 @@ impl Answers {
         calls: Streaming<v1::AcquireStreamRequest>,
         patience: Option<Nanos>,
         closing: CancellationToken,
-        scope: Scope,
+        scope: ProviderAccess,
     ) -> Self {
         let closed = closing.clone();
         let farewell = futures_util::stream::once(async move {

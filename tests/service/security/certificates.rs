@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quota_arbiter::wire::pem::{self, Identity};
+use quota_arbiter::net::pem::{self, Identity};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::ClientConfig;
 use rustls::sign::SingleCertAndKey;
@@ -51,7 +51,7 @@ pub fn secured() -> Setup {
 
 /// Trusts `ca.pem`, and shows the certificate of `who`.
 pub async fn connect(setup: &Setup, addr: &str, who: Option<&str>) -> TlsStream<TcpStream> {
-    let provider = Arc::new(quota_arbiter::wire::pem::crypto());
+    let provider = Arc::new(quota_arbiter::net::pem::crypto());
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .unwrap()

@@ -8,7 +8,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::sign::SingleCertAndKey;
 use tokio_rustls::TlsAcceptor;
 
-use crate::wire::pem::{self, Identity};
+use super::pem::{self, Identity};
 
 #[derive(Clone)]
 pub struct Tls(ServerConfig);
@@ -32,7 +32,7 @@ impl Tls {
         Ok(Self(config))
     }
 
-    pub(super) fn acceptor(&self, protocol: &str) -> TlsAcceptor {
+    pub fn acceptor(&self, protocol: &str) -> TlsAcceptor {
         let mut config = self.0.clone();
         config.alpn_protocols = vec![protocol.into()];
         Arc::new(config).into()

@@ -30,9 +30,9 @@ pub struct Term {
     pub ended: CancellationToken,
 }
 
-/// What to expect of an empty seat.
+/// Why there is no owner, which decides how long calls are held.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outlook {
+pub enum NoOwnerReason {
     /// An owner should turn up shortly.
     Changing,
     /// The store is failing, for who knows how long.
@@ -42,20 +42,20 @@ pub enum Outlook {
 }
 
 #[derive(Clone)]
-pub(super) struct Seat {
-    owner: Result<Owner, (Outlook, Status)>,
+pub(super) struct OwnerState {
+    owner: Result<Owner, (NoOwnerReason, Status)>,
     /// Counts owners, so that a call is not put twice to the same one.
-    turn: u64,
-    empty_since: Nanos,
+    generation: u64,
+    no_owner_since: Nanos,
     is_closed: bool,
 }
 
-impl Default for Seat {
+impl Default for OwnerState {
     fn default() -> Self {
         Self {
-            owner: Err((Outlook::Changing, NO_OWNER.into())),
-            turn: 0,
-            empty_since: 0,
+            owner: Err((NoOwnerReason::Changing, NO_OWNER.into())),
+            generation: 0,
+            no_owner_since: 0,
             is_closed: false,
         }
     }
@@ -63,7 +63,7 @@ impl Default for Seat {
 
 impl Cluster {
     pub(super) fn owner(&self) -> Option<Owner> {
-        self.seat.lock().owner.as_ref().ok().cloned()
+        self.state.lock().owner.as_ref().ok().cloned()
     }
 
     pub fn owner_address(&self) -> Option<String> {
@@ -82,11 +82,11 @@ impl Cluster {
 
     /// The arbiter and the end of the term with this `number`, if it is this instance's and lasts.
     pub fn own_term(&self, number: &[u8]) -> Result<(Arc<Arbiter>, CancellationToken), Status> {
-        match &self.seat.lock().owner {
+        match &self.state.lock().owner {
             Ok(Owner::Here(term)) if term.number.as_bytes() == number => {
                 Ok((term.arbiter.clone(), term.ended.clone()))
             }
-            Err((Outlook::Outage, why)) => Err(why.clone()),
+            Err((NoOwnerReason::Outage, why)) => Err(why.clone()),
             _ => Err(NO_OWNER.into()),
         }
     }
@@ -99,37 +99,38 @@ impl Cluster {
     /// Sends the calls that are still being forwarded away, to call again.
     pub fn close(&self) {
         let owner = self.owner();
-        self.vacate(Outlook::Closed, SHUTTING_DOWN);
-        self.seat.lock().is_closed = true;
+        self.clear_owner(NoOwnerReason::Closed, SHUTTING_DOWN);
+        self.state.lock().is_closed = true;
         if let Some(Owner::There(link)) = owner {
             link.close(&SHUTTING_DOWN.into());
         }
     }
 
-    pub(super) fn seat(&self, owner: Owner) {
-        self.change_seat(Ok(owner));
+    pub(super) fn set_owner(&self, owner: Owner) {
+        self.change_owner(Ok(owner));
     }
 
-    pub(super) fn vacate(&self, outlook: Outlook, why: impl Into<Status>) {
-        self.change_seat(Err((outlook, why.into())));
+    pub(super) fn clear_owner(&self, reason: NoOwnerReason, why: impl Into<Status>) {
+        self.change_owner(Err((reason, why.into())));
     }
 
-    fn change_seat(&self, owner: Result<Owner, (Outlook, Status)>) {
-        let mut seat = self.seat.lock();
-        if seat.is_closed {
+    fn change_owner(&self, owner: Result<Owner, (NoOwnerReason, Status)>) {
+        let mut state = self.state.lock();
+        if state.is_closed {
             return;
         }
-        let outlook = |owner: &Result<_, (Outlook, _)>| owner.as_ref().err().map(|empty| empty.0);
-        let is_news = owner.is_ok() || outlook(&owner) != outlook(&seat.owner);
-        seat.turn += u64::from(owner.is_ok());
-        if let Ok(last) = std::mem::replace(&mut seat.owner, owner) {
-            seat.empty_since = self.clock.steady();
+        let reason =
+            |owner: &Result<_, (NoOwnerReason, _)>| owner.as_ref().err().map(|empty| empty.0);
+        let has_changed = owner.is_ok() || reason(&owner) != reason(&state.owner);
+        state.generation += u64::from(owner.is_ok());
+        if let Ok(last) = std::mem::replace(&mut state.owner, owner) {
+            state.no_owner_since = self.clock.steady();
             if let Owner::Here(term) = last {
                 term.ended.cancel();
             }
         }
-        if is_news {
-            self.seat_changed.notify_waiters();
+        if has_changed {
+            self.owner_changed.notify_waiters();
         }
     }
 
@@ -142,21 +143,21 @@ impl Cluster {
     ) -> Result<(u64, Owner), Status> {
         let mut asked_at = None;
         loop {
-            let changed = self.seat_changed.notified();
-            let seat = self.seat.lock().clone();
-            let (outlook, why, since) = match (seat.owner, &failed) {
-                (Ok(_), Some((turn, why))) if *turn == seat.turn => {
+            let changed = self.owner_changed.notified();
+            let state = self.state.lock().clone();
+            let (reason, why, since) = match (state.owner, &failed) {
+                (Ok(_), Some((generation, why))) if *generation == state.generation => {
                     let since = *asked_at.get_or_insert_with(|| self.clock.steady());
-                    (Outlook::Changing, why.clone(), since)
+                    (NoOwnerReason::Changing, why.clone(), since)
                 }
-                (Ok(owner), _) => return Ok((seat.turn, owner)),
-                (Err((outlook, why)), _) => (outlook, why, seat.empty_since),
+                (Ok(owner), _) => return Ok((state.generation, owner)),
+                (Err((reason, why)), _) => (reason, why, state.no_owner_since),
             };
             let as_waiter = wait_end.min(since + HOLD_WAITER);
-            let until = match outlook {
-                Outlook::Changing => as_waiter.max(since + HOLD),
-                Outlook::Outage if failed.is_some() => as_waiter,
-                Outlook::Outage | Outlook::Closed => 0,
+            let until = match reason {
+                NoOwnerReason::Changing => as_waiter.max(since + HOLD),
+                NoOwnerReason::Outage if failed.is_some() => as_waiter,
+                NoOwnerReason::Outage | NoOwnerReason::Closed => 0,
             };
             if until <= self.clock.steady() {
                 return Err(why);
@@ -170,14 +171,14 @@ impl Cluster {
     }
 
     /// Keeps health true for as long as a plain call would be taken. It never returns.
-    pub(super) async fn keep_health(&self, draining: &CancellationToken) {
+    pub(super) async fn publish_health(&self, draining: &CancellationToken) {
         let publish = |is_serving: bool| {
             self.serving
                 .send_if_modified(|was| std::mem::replace(was, is_serving) != is_serving);
         };
         let follow = async {
             loop {
-                let changed = self.seat_changed.notified();
+                let changed = self.owner_changed.notified();
                 tokio::pin!(changed);
                 tokio::select! {
                     biased;

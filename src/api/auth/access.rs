@@ -21,9 +21,9 @@ const CONFIG_ERROR: &str = "the configuration cannot be loaded; the server's log
 
 /// The providers and pools that a call may use. By default, all.
 #[derive(Clone, Debug, Default)]
-pub struct Scope(Option<Arc<BTreeSet<String>>>);
+pub struct ProviderAccess(Option<Arc<BTreeSet<String>>>);
 
-impl Scope {
+impl ProviderAccess {
     pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         Self(Some(Arc::new(names.into_iter().map(Into::into).collect())))
     }
@@ -66,14 +66,14 @@ impl Scope {
     }
 
     /// NOT_FOUND suggests the nearest name, which may be another's.
-    pub fn veil(&self, status: Status) -> Status {
+    pub fn redact(&self, status: Status) -> Status {
         match self.is_limited() && status.code() == Code::NotFound {
             true => Status::not_found(NOT_CONFIGURED),
             false => status,
         }
     }
 
-    pub fn veil_answers(
+    pub fn redact_answers(
         &self,
         mut message: v1::AcquireStreamResponse,
     ) -> v1::AcquireStreamResponse {
@@ -95,7 +95,7 @@ impl Scope {
         mut request: v1::AcquireRequest,
     ) -> Result<v1::AcquireResponse, Status> {
         self.admit(&mut request)?;
-        desk.acquire(request).await.map_err(|why| self.veil(why))
+        desk.acquire(request).await.map_err(|why| self.redact(why))
     }
 
     pub async fn report(
@@ -106,7 +106,7 @@ impl Scope {
         if self.is_limited() {
             self.check_report(desk, &request).await?;
         }
-        desk.ask(request).await.map_err(|why| self.veil(why))
+        desk.ask(request).await.map_err(|why| self.redact(why))
     }
 
     pub async fn status(
@@ -117,7 +117,7 @@ impl Scope {
         if !request.provider.is_empty() {
             self.check(&request.provider)?;
         }
-        let mut status = desk.status(request).await.map_err(|why| self.veil(why))?;
+        let mut status = desk.status(request).await.map_err(|why| self.redact(why))?;
         status.providers.retain(|shown| self.allows(&shown.name));
         if self.is_limited() && !status.config_error.is_empty() {
             status.config_error = CONFIG_ERROR.to_owned();

@@ -7,32 +7,33 @@ use crate::ledger::Report;
 use crate::ledger::time::{MILLISECOND, Nanos};
 use crate::wire::v1;
 
-pub trait Question: prost::Message + Clone + 'static {
+pub trait OwnerRequest: prost::Message + Clone + 'static {
     type Reply: prost::Message + Default + 'static;
     /// Its gRPC method, for forwarding.
     const PATH: &'static str;
     /// Whether it may be asked again when its answer was lost.
     const IS_REPEATABLE: bool = true;
 
-    fn put_to(self, arbiter: &Arbiter) -> impl Future<Output = Result<Self::Reply, Status>> + Send;
+    fn execute(self, arbiter: &Arbiter)
+    -> impl Future<Output = Result<Self::Reply, Status>> + Send;
 }
 
-impl Question for v1::ReportRequest {
+impl OwnerRequest for v1::ReportRequest {
     type Reply = v1::ReportResponse;
     const PATH: &'static str = "/quota.v1.QuotaService/Report";
 
-    async fn put_to(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
+    async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let report = Report::from(self);
         let reported = arbiter.change(|ledger, now| ledger.report(&report, now));
         Ok(reported.await?.into())
     }
 }
 
-impl Question for v1::GetStatusRequest {
+impl OwnerRequest for v1::GetStatusRequest {
     type Reply = v1::GetStatusResponse;
     const PATH: &'static str = "/quota.v1.QuotaService/GetStatus";
 
-    async fn put_to(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
+    async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let Self { provider, labels } = &self;
         let accounts = arbiter.visit(|ledger, now| ledger.survey(provider, labels, now))?;
         Ok(v1::GetStatusResponse {
@@ -43,11 +44,11 @@ impl Question for v1::GetStatusRequest {
     }
 }
 
-impl Question for v1::PauseRequest {
+impl OwnerRequest for v1::PauseRequest {
     type Reply = v1::PauseResponse;
     const PATH: &'static str = "/quota.v1.AdminService/Pause";
 
-    async fn put_to(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
+    async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let (provider, duration_ms) = (&self.provider, self.duration_ms);
         let length = (duration_ms > 0).then_some(Nanos::from(duration_ms) * MILLISECOND);
         let paused = arbiter.change(|ledger, now| ledger.pause(provider, length, now));
@@ -57,11 +58,11 @@ impl Question for v1::PauseRequest {
     }
 }
 
-impl Question for v1::ResumeRequest {
+impl OwnerRequest for v1::ResumeRequest {
     type Reply = v1::ResumeResponse;
     const PATH: &'static str = "/quota.v1.AdminService/Resume";
 
-    async fn put_to(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
+    async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let resumed = arbiter.change(|ledger, now| ledger.resume(&self.provider, now));
         resumed.await?;
         tracing::info!(provider = ?self.provider, "resumed by an operator");
@@ -69,13 +70,13 @@ impl Question for v1::ResumeRequest {
     }
 }
 
-impl Question for v1::ResetRequest {
+impl OwnerRequest for v1::ResetRequest {
     type Reply = v1::ResetResponse;
     const PATH: &'static str = "/quota.v1.AdminService/Reset";
     /// A second reset would forget the grants made since the first.
     const IS_REPEATABLE: bool = false;
 
-    async fn put_to(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
+    async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let reset = arbiter.change(|ledger, now| ledger.reset(&self.provider, now));
         reset.await?;
         tracing::info!(provider = ?self.provider, "reset by an operator");

@@ -51,7 +51,7 @@ start_pod() {
   name=$(container '.env[] | select(.valueFrom.fieldRef.fieldPath == "status.podIP").name')
   mapfile -t args < <(container '.args[]' |
     sed -e "s|=/|=$root/|" -e "s|=0.0.0.0:|=$ip:|" -e "s|\$($name)|$ip|")
-  start env --chdir "$root" "${variables[@]}" "$binary" "${args[@]}"
+  start env --chdir "$root" "${variables[@]}" "$QUOTA_ARBITER_BIN" "${args[@]}"
 }
 
 # probe KIND IP

@@ -68,6 +68,8 @@ fn syntax_fix(text: &str, offset: usize, example: &str) -> String {
         "remove the ``` lines around the pasted text".to_owned()
     } else if line.any(|part| part.contains('\u{a0}')) {
         "replace this line's non-breaking spaces with plain ones".to_owned()
+    } else if text.contains('\r') && !text.contains('\n') {
+        "save the file with LF or CRLF line endings".to_owned()
     } else {
         format!("give each key and [table] once, and put text in straight quotes, as in {example}")
     }

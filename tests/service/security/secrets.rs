@@ -56,6 +56,10 @@ fn a_bad_tokens_file_stops_the_start_and_is_never_quoted() {
             &format!("```\n{good}```"),
             ":1: invalid TOML; remove the ```",
         ),
+        (
+            &good.replace('\n', "\r"),
+            ":1: invalid TOML; save the file with LF",
+        ),
         (&format!("{good}providers = []"), ":4: providers is empty"),
         (
             &format!("{good}{good}"),

@@ -4,6 +4,7 @@
 mod behaviour;
 mod cli;
 mod cluster;
+mod compatibility;
 mod durability;
 mod lifecycle;
 mod manual;

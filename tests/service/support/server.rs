@@ -24,6 +24,7 @@ const SERVING: [(&str, &str); 3] = [
 #[derive(Clone)]
 pub struct Setup {
     folder: Arc<TempDir>,
+    program: PathBuf,
     args: Vec<String>,
 }
 
@@ -40,6 +41,7 @@ impl Setup {
     pub fn new(config: &str) -> Self {
         let setup = Self {
             folder: Arc::new(TempDir::new().unwrap()),
+            program: BINARY.into(),
             args: Vec::new(),
         };
         std::fs::write(setup.path("quota.toml"), config).unwrap();
@@ -51,13 +53,19 @@ impl Setup {
         self
     }
 
+    /// Another binary in place of the one that was just built.
+    pub fn program(mut self, program: &Path) -> Self {
+        self.program = program.into();
+        self
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
 
     /// The binary, in this folder and with no variables from outside.
     pub fn binary(&self) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(&self.program);
         command.current_dir(self.folder.path()).env_clear();
         command
     }
@@ -71,7 +79,7 @@ impl Setup {
 
     /// A program from PATH, in this folder. It finds the binary there too, and can serve with it.
     pub fn tool(&self, program: &str) -> Command {
-        let built = Path::new(BINARY).parent().unwrap().display();
+        let built = self.program.parent().unwrap().display();
         let path = format!("{built}:{}", std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env_clear();

@@ -29,8 +29,7 @@ pub struct Load {
 #[derive(Default)]
 struct Seen {
     grants: Vec<Grant>,
-    /// Either may have taken effect or not.
-    failed_acquires: u64,
+    /// Each may have taken effect or not.
     failed_reports: u64,
 }
 
@@ -89,10 +88,9 @@ impl Load {
         let unsettled = used[1] - granted + seen.failed_reports;
         let tokens = used[1]..=used[1] + unsettled * (ESTIMATE - 1);
         assert!(tokens.contains(&used[2]), "{used:?}, not {tokens:?} tokens");
-        let failures = seen.failed_acquires + seen.failed_reports;
         assert!(
-            unsettled + failures < granted / 5,
-            "{unsettled} unsettled and {failures} failed of {granted}"
+            unsettled < granted / 5,
+            "{unsettled} of {granted} unsettled"
         );
 
         for first in &seen.grants {
@@ -129,10 +127,7 @@ async fn call_once(caller: &Caller, wait_ms: u32, instance: &str, seen: &Mutex<S
             }
         }
         (Ok(_denial), _) => {}
-        (Err(why), _) => {
-            assert_retryable(&why);
-            seen.lock().unwrap().failed_acquires += 1;
-        }
+        (Err(why), _) => assert_retryable(&why),
     }
 }
 

@@ -8,6 +8,7 @@ mod growth;
 mod load;
 mod plot;
 mod purpose;
+mod release;
 mod servers;
 mod soak;
 mod speed;
@@ -49,9 +50,11 @@ fn main() {
                 "growth" => growth::run().await,
                 "purpose" => purpose::run().await,
                 "stalls" => stalls::run().await,
+                "release" => release::run(),
+                release::SAMPLE_PART => release::sample().await,
                 "soak" => soak::run().await,
                 _ => {
-                    panic!("no part {part:?}; there are alone, soak, stalls and {DEFAULT_PARTS:?}")
+                    panic!("no part {part:?}; there are alone, release, soak, stalls and {DEFAULT_PARTS:?}")
                 }
             }
         }

@@ -1,14 +1,16 @@
 //! Ending a wait just before its gRPC deadline, so that the caller gets a denial, not a timeout.
 
+use std::time::Duration;
+
 use http::HeaderMap;
 
-use crate::ledger::time::{HOUR, MILLISECOND, MINUTE, Nanos, SECOND};
+use crate::ledger::time::{HOUR, MILLISECOND, MINUTE, SECOND};
 
 /// The most time that is left for the answer to be committed and to travel.
-const MAX_ALLOWANCE: Nanos = 100 * MILLISECOND;
+const MAX_ALLOWANCE: Duration = Duration::from_millis(100);
 
 /// How long a call with these headers may wait, if it has a deadline.
-pub fn patience(headers: &HeaderMap) -> Option<Nanos> {
+pub fn patience(headers: &HeaderMap) -> Option<Duration> {
     let timeout = headers.get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = timeout.split_at_checked(timeout.len().checked_sub(1)?)?;
     let unit = match unit {
@@ -16,16 +18,16 @@ pub fn patience(headers: &HeaderMap) -> Option<Nanos> {
         "M" => MINUTE,
         "S" => SECOND,
         "m" => MILLISECOND,
-        "u" => 1_000,
-        "n" => 1,
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
         _ => return None,
     };
-    let timeout = count.parse::<Nanos>().ok()?.saturating_mul(unit);
+    let timeout = unit.saturating_mul(count.parse().ok()?);
     Some(timeout - MAX_ALLOWANCE.min(timeout / 5))
 }
 
-pub fn shorten(max_wait_ms: &mut u32, patience: Option<Nanos>) {
-    if let Some(most) = patience.and_then(|patience| u32::try_from(patience / MILLISECOND).ok()) {
+pub fn shorten(max_wait_ms: &mut u32, patience: Option<Duration>) {
+    if let Some(most) = patience.and_then(|patience| u32::try_from(patience.as_millis()).ok()) {
         *max_wait_ms = most.min(*max_wait_ms);
     }
 }

@@ -1,6 +1,7 @@
 //! `QuotaService` and `AdminService`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
@@ -11,7 +12,6 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::stream::Answers;
 use super::{Desk, ProviderAccess, deadline, router, unary};
-use crate::ledger::time::Nanos;
 use crate::wire::v1;
 use crate::wire::v1::admin_service_server::AdminService;
 use crate::wire::v1::quota_service_server::QuotaService;
@@ -68,7 +68,7 @@ impl Service {
     fn decide(
         &self,
         scope: &ProviderAccess,
-        patience: Option<Nanos>,
+        patience: Option<Duration>,
         mut request: v1::AcquireRequest,
     ) -> impl Future<Output = Result<v1::AcquireResponse, Status>> {
         deadline::shorten(&mut request.max_wait_ms, patience);

@@ -1,4 +1,4 @@
-//! Group commit: all records made while the last entry was being written go into the next.
+//! Group commit: all records made while the last commit was being written go into the next.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,14 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::compaction::Compaction;
 use super::{Arbiter, JOURNAL_FAILING};
-use crate::journal::{Journal, Position};
-use crate::ledger::{Answer, CallError, Decision};
+use crate::journal::{FIRST_FORMAT, Journal, Position, WriteError};
+use crate::ledger::{Answer, CallError, Decision, Entries};
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
-/// A buffer that a rare large entry has grown past this is given back.
-const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
-/// The outcome of writing one entry, shared by all calls with records in it.
+/// The outcome of one commit, shared by all calls with records in it.
 #[derive(Clone, Default)]
 pub struct Commit(Arc<SetOnce<Result<(), CallError>>>);
 
@@ -48,7 +46,7 @@ impl Arbiter {
 
     pub(super) async fn keep_journal(&self, mut journal: impl Journal, stop: &CancellationToken) {
         let mut compaction = Compaction::new(self.replayed_bytes);
-        let mut entry = Vec::new();
+        let mut entries = Entries::default();
         let mut stopped = std::pin::pin!(stop.cancelled());
         let mut is_last = false;
         loop {
@@ -58,24 +56,42 @@ impl Arbiter {
                     compaction.hurry();
                 }
                 compaction.step(&mut state.ledger, now);
-                state.ledger.take_records(&mut entry);
+                state.ledger.take_entries(&mut entries);
                 state.is_commit_wanted = false;
                 (std::mem::take(&mut state.commit), now)
             };
-            if !entry.is_empty() {
-                let Some(position) = self.append(&mut journal, &entry, &commit, stop).await else {
-                    return;
+            let mut has_failed = false;
+            for entry in entries.iter() {
+                let position = loop {
+                    match store(&mut journal, entry, entries.format()).await {
+                        Ok(position) => break position,
+                        Err(error) if !has_failed => self.fail(&error, &entries, &commit),
+                        Err(_) => {}
+                    }
+                    has_failed = true;
+                    if stop
+                        .run_until_cancelled(tokio::time::sleep(RETRY_EVERY))
+                        .await
+                        .is_none()
+                    {
+                        return;
+                    }
                 };
-                self.visit(|ledger, now| ledger.committed(began, now));
-                if let Some(first) = compaction.appended(position, entry.len())
-                    && let Err(error) = journal.trim(first).await
-                {
-                    tracing::warn!(%error, "old journal entries stay until the next snapshot");
-                }
+                compaction.appended(position, entry.len());
+            }
+            if has_failed {
+                self.recover();
+            }
+            if !entries.is_empty() {
+                self.visit(|ledger, now| ledger.committed(&entries, began, now));
             }
             commit.finish(Ok(()));
-            if entry.capacity() > KEPT_BUFFER_BYTES {
-                entry = Vec::new();
+            if let Some(first) = compaction.committed() {
+                // The answers go out first: their grants count from now.
+                tokio::task::yield_now().await;
+                if let Err(error) = journal.trim(first).await {
+                    tracing::warn!(%error, "old journal entries stay until the next snapshot");
+                }
             }
             if is_last {
                 return;
@@ -91,36 +107,29 @@ impl Arbiter {
         }
     }
 
-    /// Appends the entry, refusing all calls for as long as that fails. Gives up only at `stop`.
-    async fn append(
-        &self,
-        journal: &mut impl Journal,
-        entry: &[u8],
-        commit: &Commit,
-        stop: &CancellationToken,
-    ) -> Option<Position> {
-        let error = match journal.append(entry).await {
-            Ok(position) => return Some(position),
-            Err(error) => error,
-        };
+    fn fail(&self, error: &WriteError, entries: &Entries, commit: &Commit) {
         tracing::error!(%error, "the journal cannot be written; refusing calls until it can");
-        {
-            let (mut state, now) = self.lock();
-            state.ledger.revoke(entry, now);
-            self.refuse(state, JOURNAL_FAILING);
-        }
+        let (mut state, now) = self.lock();
+        state.ledger.revoke(entries, now);
+        self.refuse(state, JOURNAL_FAILING, now);
         commit.finish(Err(JOURNAL_FAILING));
-        let position = loop {
-            stop.run_until_cancelled(tokio::time::sleep(RETRY_EVERY))
-                .await?;
-            if let Ok(position) = journal.append(entry).await {
-                break position;
-            }
-        };
+    }
+
+    fn recover(&self) {
         tracing::info!("the journal can be written again");
         let mut state = self.state.lock();
         state.refusal = None;
         self.publish_health(&state);
-        Some(position)
     }
+}
+
+async fn store(
+    journal: &mut impl Journal,
+    entry: &[u8],
+    format: u32,
+) -> Result<Position, WriteError> {
+    if format > FIRST_FORMAT {
+        journal.raise_format(format).await?;
+    }
+    journal.append(entry).await
 }

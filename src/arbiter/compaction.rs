@@ -6,7 +6,7 @@ use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::journal::Position;
 use crate::ledger::time::Now;
-use crate::ledger::{Ledger, Snapshot};
+use crate::ledger::{Budget, Ledger, Snapshot};
 
 /// A snapshot is due once the journal is past this size and this many times the last snapshot's.
 const LARGE_BYTES: usize = 4 << 20;
@@ -16,8 +16,6 @@ const SMALL_BYTES: usize = 64 << 10;
 const EVERY: Duration = Duration::from_secs(300);
 /// What each entry counts for beyond its records, since many small ones are slow to replay.
 const ENTRY_BYTES: usize = 128;
-/// Log entries saved with each commit: a fraction of a millisecond's work.
-const SLICE: usize = 16_384;
 
 pub struct Compaction {
     stored_bytes: usize,
@@ -73,19 +71,23 @@ impl Compaction {
             bytes: 0,
             has_ended: false,
         });
-        running.has_ended = ledger.continue_snapshot(&mut running.snapshot, SLICE, now);
+        running.has_ended = ledger.continue_snapshot(&mut running.snapshot, Budget::SLICE, now);
+    }
+
+    /// Counts one stored entry.
+    pub fn appended(&mut self, position: Position, bytes: usize) {
+        self.stored_bytes += bytes + ENTRY_BYTES;
+        if let Some(running) = &mut self.running {
+            running.first.get_or_insert(position);
+            running.bytes += bytes + ENTRY_BYTES;
+        }
     }
 
     /// Once a snapshot is stored whole, gives the position before which nothing is needed.
-    pub fn appended(&mut self, position: Position, bytes: usize) -> Option<Position> {
-        let bytes = bytes + ENTRY_BYTES;
-        self.stored_bytes += bytes;
-        let running = self.running.as_mut()?;
-        let first = *running.first.get_or_insert(position);
-        running.bytes += bytes;
+    pub fn committed(&mut self) -> Option<Position> {
         let ended = self.running.take_if(|running| running.has_ended)?;
         self.stored_bytes = ended.bytes;
         self.due_at_bytes = LARGE_BYTES.max(GROWTH * ended.bytes);
-        Some(first)
+        ended.first
     }
 }

@@ -6,7 +6,8 @@
 mod clock;
 mod commit;
 mod compaction;
-mod follow;
+mod settings;
+mod slices;
 mod timers;
 mod wait;
 
@@ -19,12 +20,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::clock::Clock;
 pub use self::commit::Commit;
-pub use self::follow::Settings;
+pub use self::settings::Settings;
 pub use self::wait::Wait;
 use crate::config::Policy;
 use crate::journal::Journal;
-use crate::ledger::time::{NEVER, Nanos, Now};
-use crate::ledger::{Answer, Books, Call, CallError, Caps, Decision, Ledger, Outcome, Ticket};
+use crate::ledger::time::{Instant, Now};
+use crate::ledger::{Answer, Call, CallError, Decision, DurableState, Ledger, Outcome, Ticket};
 
 pub const JOURNAL_FAILING: CallError = CallError::Unavailable(
     "the journal cannot be written, so nothing is granted; the server's log says why",
@@ -41,25 +42,26 @@ pub struct Arbiter {
     waiters: DashMap<Ticket, oneshot::Sender<(Answer, Commit)>>,
     commit_wanted: Notify,
     timer_moved: Notify,
+    slice_turn: tokio::sync::Mutex<()>,
     serving: watch::Sender<bool>,
 }
 
 struct State {
     ledger: Ledger,
-    /// What the ledger was last given.
+    /// The last that was wholly put in force.
     policy: Arc<Policy>,
     /// The commit that will hold the records made now.
     commit: Commit,
     is_commit_wanted: bool,
     is_snapshot_wanted: bool,
-    timer_at: Nanos,
+    timer_at: Instant,
     /// Why calls are refused.
     refusal: Option<CallError>,
     is_draining: bool,
     config_error: Option<String>,
 }
 
-/// A call after its first hearing.
+/// A call that has been submitted.
 pub enum Progress {
     /// A grant stands only once its [`Commit`] has succeeded.
     Decided(Decision),
@@ -67,22 +69,31 @@ pub enum Progress {
 }
 
 impl Arbiter {
-    /// Goes on from replayed `books`, or starts a new journal without them.
+    /// Goes on from a replayed state, or starts a new journal without one.
     pub fn new(
-        books: Option<Books>,
+        replayed: Option<DurableState>,
         mut settings: watch::Receiver<Settings>,
         clock: Clock,
     ) -> Arc<Self> {
-        let Settings { policy, error, .. } = settings.borrow_and_update().clone();
-        let clock = clock.not_before(books.as_ref().map_or(0, |books| books.written_at().at));
+        let Settings {
+            policy,
+            caps,
+            error,
+            ..
+        } = settings.borrow_and_update().clone();
+        let clock = clock.not_before(
+            replayed
+                .as_ref()
+                .map_or(Instant::ZERO, |it| it.written_at().at),
+        );
         Arc::new(Self {
-            replayed_bytes: books.as_ref().map_or(0, Books::replayed_bytes),
+            replayed_bytes: replayed.as_ref().map_or(0, DurableState::replayed_bytes),
             state: Mutex::new(State {
-                ledger: Ledger::open(books, Policy::clone(&policy), Caps::default(), clock.now()),
+                ledger: Ledger::open(replayed, policy.clone(), caps, clock.now()),
                 policy,
                 commit: Commit::default(),
                 is_commit_wanted: false,
-                timer_at: NEVER,
+                timer_at: Instant::NEVER,
                 refusal: None,
                 is_draining: false,
                 config_error: error,
@@ -93,6 +104,7 @@ impl Arbiter {
             waiters: DashMap::new(),
             commit_wanted: Notify::new(),
             timer_moved: Notify::new(),
+            slice_turn: Default::default(),
             serving: watch::Sender::new(true),
         })
     }
@@ -105,7 +117,11 @@ impl Arbiter {
             () = self.wake_waiters() => {}
             () = self.sweep_idle() => {}
         }
-        self.refuse(self.state.lock(), SHUTTING_DOWN);
+        {
+            let (state, now) = self.lock();
+            self.refuse(state, SHUTTING_DOWN, now);
+        }
+        self.in_slices(Ledger::advance).await;
     }
 
     pub fn clock(&self) -> &Clock {
@@ -118,35 +134,35 @@ impl Arbiter {
     }
 
     pub async fn acquire(self: &Arc<Self>, call: Call) -> Answer {
-        match self.hear(call)? {
+        match self.submit(call)? {
             (Progress::Decided(decision), commit) => commit.confirm(decision).await,
             (Progress::Waiting(wait), _) => wait.answer().await.unwrap_or(Err(SHUTTING_DOWN)),
         }
     }
 
-    pub fn hear(self: &Arc<Self>, call: Call) -> Result<(Progress, Commit), CallError> {
+    pub fn submit(self: &Arc<Self>, call: Call) -> Result<(Progress, Commit), CallError> {
         let mut progress = Err(SHUTTING_DOWN);
-        let commit = self.acquire_all([((), call)], |(), heard| progress = heard);
+        let commit = self.submit_all([((), call)], |(), result| progress = result);
         Ok((progress?, commit))
     }
 
-    /// Hears many calls under one lock and one reading of the clock. `heard` runs under that
+    /// Submits many calls under one lock and one reading of the clock. `on_result` runs under that
     /// lock, so it must keep each [`Wait`]: dropping one takes the lock.
-    pub fn acquire_all<Tag>(
+    pub fn submit_all<Tag>(
         self: &Arc<Self>,
         calls: impl IntoIterator<Item = (Tag, Call)>,
-        mut heard: impl FnMut(Tag, Result<Progress, CallError>),
+        mut on_result: impl FnMut(Tag, Result<Progress, CallError>),
     ) -> Commit {
         let (mut state, now) = self.lock();
         let mut has_granted = false;
         for (tag, call) in calls {
             let outcome = match &state.refusal {
                 Some(refusal) => Err(refusal.clone()),
-                None if state.is_draining && call.max_wait > 0 => Err(SHUTTING_DOWN),
+                None if state.is_draining && !call.max_wait.is_zero() => Err(SHUTTING_DOWN),
                 None => state.ledger.acquire(call, now),
             };
             has_granted |= matches!(outcome, Ok(Outcome::Decided(Decision::Granted(_))));
-            heard(
+            on_result(
                 tag,
                 outcome.map(|outcome| match outcome {
                     Outcome::Decided(decision) => Progress::Decided(decision),
@@ -186,16 +202,16 @@ impl Arbiter {
 
     /// Sends waiters away to call again, and takes no more. Other calls are still answered.
     pub fn drain(&self) {
-        let mut state = self.state.lock();
+        let (mut state, now) = self.lock();
         state.is_draining = true;
-        state.ledger.dismiss_waiters(&SHUTTING_DOWN);
+        state.ledger.dismiss_waiters(&SHUTTING_DOWN, now);
         self.publish_health(&state);
         self.unlock(state, false);
     }
 
     /// Fails every waiter, every grant that is not yet committed, and every call from now on.
-    fn refuse(&self, mut state: MutexGuard<'_, State>, refusal: CallError) {
-        state.ledger.dismiss_waiters(&refusal);
+    fn refuse(&self, mut state: MutexGuard<'_, State>, refusal: CallError, now: Now) {
+        state.ledger.dismiss_waiters(&refusal, now);
         std::mem::take(&mut state.commit).finish(Err(refusal.clone()));
         state.refusal = Some(refusal);
         self.publish_health(&state);
@@ -217,7 +233,10 @@ impl Arbiter {
     /// Does what the ledger now wants done, and gives the commit that will hold its records.
     fn unlock(&self, mut state: MutexGuard<'_, State>, wants_commit: bool) -> Commit {
         let (answers, commit) = (state.ledger.take_answers(), state.commit.clone());
-        if (wants_commit || state.ledger.has_records()) && !state.is_commit_wanted {
+        let (warnings, garbage) = (state.ledger.take_warnings(), state.ledger.take_garbage());
+        // A waiter may share a grant whose own commit has been taken already.
+        let wants_commit = wants_commit || !answers.is_empty() || state.ledger.is_commit_due();
+        if wants_commit && !state.is_commit_wanted {
             state.is_commit_wanted = true;
             self.commit_wanted.notify_one();
         }
@@ -231,6 +250,14 @@ impl Arbiter {
                 // A caller that has just left has lost its answer, which may leave a charge.
                 let _ = waiter.send((answer, commit.clone()));
             }
+        }
+        for warning in warnings {
+            tracing::warn!("{warning}");
+        }
+        if !garbage.is_empty()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn_blocking(move || drop(garbage));
         }
         commit
     }

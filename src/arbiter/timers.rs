@@ -3,28 +3,28 @@
 use std::time::Duration;
 
 use super::Arbiter;
-use crate::ledger::Sweep;
-use crate::ledger::time::NEVER;
+use crate::ledger::time::Instant;
+use crate::ledger::{Budget, Sweep};
 
-/// A sweep takes the lock for this many counters at a time, and rests between.
-const SWEEP_SLICE: usize = 2_000;
-const BETWEEN_SLICES: Duration = Duration::from_millis(10);
+/// A sweep is in no hurry, so it rests between its slices.
+const BETWEEN_SLICES: Duration = Duration::from_millis(5);
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(1);
 
 impl Arbiter {
     pub(super) async fn wake_waiters(&self) {
         loop {
-            let at = {
+            let (is_done, at) = {
                 let (mut state, now) = self.lock();
-                state.ledger.advance(now);
-                state.timer_at = state.ledger.next_wake().unwrap_or(NEVER);
-                let at = state.timer_at;
+                let is_done = state.ledger.advance(Budget::SLICE, now);
+                let at = state.ledger.next_wake().unwrap_or(Instant::NEVER);
+                state.timer_at = at;
                 self.unlock(state, false);
-                at
+                (is_done, at)
             };
             tokio::select! {
-                () = self.clock.sleep_until(at) => {}
-                () = self.timer_moved.notified() => {}
+                () = tokio::task::yield_now(), if !is_done => {}
+                () = self.clock.sleep_until(at), if is_done => {}
+                () = self.timer_moved.notified(), if is_done => {}
             }
         }
     }
@@ -33,7 +33,7 @@ impl Arbiter {
         loop {
             tokio::time::sleep(BETWEEN_SWEEPS).await;
             let mut sweep = Sweep::default();
-            while !self.visit(|ledger, now| ledger.sweep(&mut sweep, SWEEP_SLICE, now)) {
+            while !self.visit(|ledger, now| ledger.sweep(&mut sweep, Budget::SLICE, now)) {
                 tokio::time::sleep(BETWEEN_SLICES).await;
             }
             if self.waiters.is_empty() {

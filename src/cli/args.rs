@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
 
 use super::limits::Limits;
@@ -10,6 +11,7 @@ use super::peers::Peers;
 use super::security::{Credentials, Security};
 use super::store::Storage;
 use crate::config::parse_duration;
+use crate::ledger::Caps;
 
 pub const DEFAULT_ADDR: &str = "127.0.0.1:50051";
 
@@ -55,6 +57,10 @@ pub struct Serve {
     pub storage: Storage,
     #[command(flatten)]
     pub peers: Peers,
+    /// The most combinations of `per` labels that one limit counts. Calls with new ones are refused
+    /// beyond it
+    #[arg(long, env = "QUOTA_MAX_COUNTERS", value_name = "N", default_value_t = Caps::default().counters, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub max_counters: usize,
     /// How long a shutdown waits for calls under way
     #[arg(long, env = "QUOTA_DRAIN_TIMEOUT", value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     pub drain_timeout: Duration,

@@ -19,8 +19,8 @@ pub async fn run(storage: &Storage) -> anyhow::Result<String> {
     ensure!(dir.is_dir(), nothing());
     // As one entry, it arrives whole or not at all.
     let mut history = Vec::new();
-    let (stored, books) = storage.read_sqlite(|entry| history.extend_from_slice(entry))?;
-    let clock = Clock::start(books.with_context(nothing)?.written_at());
+    let (stored, replayed) = storage.read_sqlite(|entry| history.extend_from_slice(entry))?;
+    let clock = Clock::start(replayed.with_context(nothing)?.written_at());
 
     let mut watcher = Watcher::new(&storage.redis(&url)?);
     let head = watcher.look().await?;
@@ -28,7 +28,7 @@ pub async fn run(storage: &Storage) -> anyhow::Result<String> {
     let claim = watcher.claim(&head, "a migration").await?;
     let mut lease = claim.context(IN_USE)?.lease;
     let copied = async {
-        lease.renew(clock.steady()).await?;
+        lease.renew(clock.steady().as_nanos()).await?;
         let mut writer = lease.writer();
         writer.raise_format(stored.format()).await?;
         anyhow::Ok(writer.append(&history).await?)

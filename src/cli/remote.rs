@@ -15,7 +15,6 @@ use tonic_health::pb::health_client::HealthClient;
 use super::args::{Remote, Server, Target};
 use super::{print, table};
 use crate::config::{format_duration, printable};
-use crate::ledger::time::nanos;
 use crate::net::Dialer;
 use crate::wire::v1::admin_service_client::AdminServiceClient;
 use crate::wire::v1::quota_service_client::QuotaServiceClient;
@@ -42,7 +41,7 @@ pub async fn run(command: Remote) -> anyhow::Result<ExitCode> {
                 provider,
                 cost: cost.into_iter().collect(),
                 labels: label.into_iter().collect(),
-                max_wait_ms: millis(nanos(wait.unwrap_or_default())),
+                max_wait_ms: millis(wait.unwrap_or_default()),
                 ..Default::default()
             };
             return acquire(&server, request).await;

@@ -17,7 +17,7 @@ use crate::arbiter::{Arbiter, Clock, Settings};
 use crate::cluster::{Cluster, Member};
 use crate::journal::redis::RedisUrl;
 use crate::journal::{Journal, Memory};
-use crate::ledger::Books;
+use crate::ledger::{Caps, DurableState};
 
 /// What stands behind the desk: it runs until `stop`.
 type Keeper = BoxFuture<'static, anyhow::Result<()>>;
@@ -31,8 +31,12 @@ struct Service {
 pub async fn run(args: Serve) -> anyhow::Result<()> {
     logs::start(args.log_format);
     let store = args.storage.store()?;
+    let caps = Caps {
+        counters: args.max_counters,
+        ..Caps::default()
+    };
     let service = Service {
-        settings: reload::start(&args.limits)?,
+        settings: reload::start(&args.limits, caps)?,
         draining: CancellationToken::new(),
         stop: CancellationToken::new(),
     };
@@ -42,9 +46,9 @@ pub async fn run(args: Serve) -> anyhow::Result<()> {
     let (listeners, (desk, keeper)) = match &store {
         Store::Memory => (bind(&args).await?, service.alone(Memory::default(), None)),
         Store::Sqlite => {
-            let (stored, books) = args.storage.read_sqlite(|_| ())?;
+            let (stored, replayed) = args.storage.read_sqlite(|_| ())?;
             let journal = stored.open(args.storage.sync)?;
-            (bind(&args).await?, service.alone(journal, books))
+            (bind(&args).await?, service.alone(journal, replayed))
         }
         Store::Redis(url) => {
             let listeners = bind(&args).await?;
@@ -81,9 +85,14 @@ pub async fn run(args: Serve) -> anyhow::Result<()> {
 }
 
 impl Service {
-    fn alone(&self, journal: impl Journal, books: Option<Books>) -> (Desk, Keeper) {
-        let clock = Clock::start(books.as_ref().map(Books::written_at).unwrap_or_default());
-        let arbiter = Arbiter::new(books, self.settings.clone(), clock);
+    fn alone(&self, journal: impl Journal, replayed: Option<DurableState>) -> (Desk, Keeper) {
+        let clock = Clock::start(
+            replayed
+                .as_ref()
+                .map(DurableState::written_at)
+                .unwrap_or_default(),
+        );
+        let arbiter = Arbiter::new(replayed, self.settings.clone(), clock);
         let (desk, stop) = (Desk::Direct(arbiter.clone()), self.stop.clone());
         let keeper = async move { arbiter.run(journal, &stop).await };
         (desk, keeper.map(Ok).boxed())

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
 use crate::journal::redis::{Namespace, Redis, RedisUrl};
 use crate::journal::{Sqlite, Stored};
-use crate::ledger::{Books, Replay};
+use crate::ledger::{DurableState, Replay, ReplayError};
 
 #[derive(Args)]
 pub struct Storage {
@@ -72,14 +72,19 @@ impl Storage {
     pub fn read_sqlite(
         &self,
         mut also: impl FnMut(&[u8]),
-    ) -> anyhow::Result<(Stored, Option<Books>)> {
-        let mut replay = Replay::default();
+    ) -> anyhow::Result<(Stored, Option<DurableState>)> {
+        let (mut replay, mut fed) = (Replay::default(), Ok(()));
         let stored = Sqlite::read(&self.data_dir, |entry| {
             also(entry);
-            replay.feed(entry).map_err(|error| error.to_string())
-        })?;
-        let books = replay.finish().map_err(|error| stored.damaged(error))?;
-        Ok((stored, books))
+            fed = replay.feed(entry);
+            fed.as_ref().copied().map_err(ToString::to_string)
+        });
+        if let Err(newer @ ReplayError::Newer(_)) = fed {
+            bail!("cannot open the journal in {:?}: {newer}", self.data_dir);
+        }
+        let stored = stored?;
+        let replayed = replay.finish().map_err(|error| stored.damaged(error))?;
+        Ok((stored, replayed))
     }
 
     pub fn redis(&self, url: &RedisUrl) -> anyhow::Result<Redis> {

@@ -10,18 +10,18 @@ use super::member::{Member, outage};
 use super::{Link, NoOwnerReason, Owner};
 use crate::arbiter::SHUTTING_DOWN;
 use crate::journal::redis::{Claim, Head, LEASE, RedisFault, Watcher};
-use crate::ledger::time::{MILLISECOND, Nanos, nanos};
+use crate::ledger::time::Instant;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// Without a link, calls are being held.
 const LOOK_EAGERLY_EVERY: Duration = Duration::from_millis(10);
 /// A draining instance that sees nobody take the lease in this time was the last.
-const SUCCESSION: Nanos = 500 * MILLISECOND;
+const SUCCESSION: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 struct Following {
     /// The head, and since when it has been so.
-    head: Option<(Head, Nanos)>,
+    head: Option<(Head, Instant)>,
     /// The last term seen with an owner, since Redis last failed.
     held_term: Option<u64>,
     forwarding: Option<Forwarding>,
@@ -74,7 +74,7 @@ impl Member {
     ) -> Result<Option<Claim>, RedisFault> {
         let head = watcher.look().await?;
         let still_for = following.note(&head, self.cluster.clock.steady());
-        let has_lapsed = still_for >= nanos(LEASE);
+        let has_lapsed = still_for >= LEASE;
         // Unless the release was witnessed, Redis may have lost a live owner's claim since.
         let is_free = has_lapsed || head.is_released() && following.held_term == Some(head.term);
         let is_over = |old: &mut Forwarding| old.term < head.term || has_lapsed;
@@ -127,12 +127,12 @@ impl Member {
 
 impl Following {
     /// Gives how long the head has stood still.
-    fn note(&mut self, head: &Head, now: Nanos) -> Nanos {
+    fn note(&mut self, head: &Head, now: Instant) -> Duration {
         if !head.address.is_empty() {
             self.held_term = Some(head.term);
         }
         self.head.take_if(|(known, _)| known != head);
-        now - self.head.get_or_insert_with(|| (head.clone(), now)).1
+        now.since(self.head.get_or_insert_with(|| (head.clone(), now)).1)
     }
 
     fn complain(&mut self, why: &Status) {

@@ -10,6 +10,7 @@ use super::member::{Member, RENEW_EVERY, outage};
 use super::{NO_OWNER, NoOwnerReason, Owner, Term};
 use crate::arbiter::{Arbiter, Clock, JOURNAL_FAILING};
 use crate::journal::redis::{Claim, Lease, Reader, RedisFault};
+use crate::ledger::time::Instant;
 use crate::ledger::{Ledger, Replay, ReplayError};
 
 /// Why a journal was not replayed.
@@ -47,11 +48,11 @@ impl Member {
     }
 
     async fn open_arbiter(&self, claim: &mut Claim) -> Result<Arc<Arbiter>, Unread> {
-        let clock = Clock::start_at(claim.time);
+        let clock = Clock::start_at(Instant::from_nanos(claim.time));
         let renew = async {
             loop {
                 tokio::time::sleep(RENEW_EVERY).await;
-                if let Err(fault) = claim.lease.renew(clock.steady()).await {
+                if let Err(fault) = claim.lease.renew(clock.steady().as_nanos()).await {
                     return fault;
                 }
             }
@@ -65,7 +66,7 @@ impl Member {
                 "Redis has lost the history, and no owner wrote it back; every limit counts as \
                  spent until its window has passed or it is reset"
             );
-            arbiter.visit(Ledger::spend_all);
+            arbiter.visit(Ledger::assume_all_full);
         }
         Ok(arbiter)
     }
@@ -103,16 +104,17 @@ impl Member {
     async fn keep_lease(&self, lease: &mut Lease, arbiter: &Arc<Arbiter>) {
         let mut can_commit = arbiter.serving();
         loop {
-            let trouble: Option<Status> = match lease.renew(arbiter.clock().steady()).await {
-                Err(RedisFault::Deposed) => return,
-                Err(fault) => Some(outage(&fault)),
-                Ok(needs_snapshot) => {
-                    if needs_snapshot {
-                        arbiter.request_snapshot();
+            let trouble: Option<Status> =
+                match lease.renew(arbiter.clock().steady().as_nanos()).await {
+                    Err(RedisFault::Deposed) => return,
+                    Err(fault) => Some(outage(&fault)),
+                    Ok(needs_snapshot) => {
+                        if needs_snapshot {
+                            arbiter.request_snapshot();
+                        }
+                        (!*can_commit.borrow_and_update()).then(|| JOURNAL_FAILING.into())
                     }
-                    (!*can_commit.borrow_and_update()).then(|| JOURNAL_FAILING.into())
-                }
-            };
+                };
             match (trouble, self.cluster.owner()) {
                 (Some(why), owner) => {
                     if owner.is_some() {
@@ -120,7 +122,7 @@ impl Member {
                     }
                     self.cluster.clear_owner(NoOwnerReason::Outage, why);
                     // The relay holds them for the next owner, but not for good.
-                    arbiter.visit(|ledger, _| ledger.dismiss_waiters(&NO_OWNER));
+                    arbiter.visit(|ledger, now| ledger.dismiss_waiters(&NO_OWNER, now));
                 }
                 (None, None) => self.cluster.set_owner(Owner::Here(Arc::new(Term {
                     arbiter: arbiter.clone(),

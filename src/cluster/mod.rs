@@ -46,7 +46,7 @@ impl Default for Cluster {
             owner_changed: Notify::new(),
             serving: watch::Sender::new(false),
             permits: Semaphore::new(MAX_CALLS),
-            clock: Clock::start_at(0),
+            clock: Clock::default(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Who decides calls at this moment, and how long calls are held while nobody does.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -8,12 +9,12 @@ use tonic::Status;
 
 use super::{Cluster, Link, NO_OWNER};
 use crate::arbiter::{Arbiter, SHUTTING_DOWN};
-use crate::ledger::time::{Nanos, SECOND};
+use crate::ledger::time::Instant;
 
 /// How long any call is held for the next owner. Health stays SERVING for as long.
-const HOLD: Nanos = SECOND;
+const HOLD: Duration = Duration::from_secs(1);
 /// How long a waiter is held, which outlasts a dead owner's lease.
-const HOLD_WAITER: Nanos = 5 * SECOND;
+const HOLD_WAITER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub enum Owner {
@@ -46,7 +47,7 @@ pub(super) struct OwnerState {
     owner: Result<Owner, (NoOwnerReason, Status)>,
     /// Counts owners, so that a call is not put twice to the same one.
     generation: u64,
-    no_owner_since: Nanos,
+    no_owner_since: Instant,
     is_closed: bool,
 }
 
@@ -55,7 +56,7 @@ impl Default for OwnerState {
         Self {
             owner: Err((NoOwnerReason::Changing, NO_OWNER.into())),
             generation: 0,
-            no_owner_since: 0,
+            no_owner_since: Instant::ZERO,
             is_closed: false,
         }
     }
@@ -139,7 +140,7 @@ impl Cluster {
     pub(super) async fn next_owner(
         &self,
         failed: Option<(u64, Status)>,
-        wait_end: Nanos,
+        wait_end: Instant,
     ) -> Result<(u64, Owner), Status> {
         let mut asked_at = None;
         loop {
@@ -157,7 +158,7 @@ impl Cluster {
             let until = match reason {
                 NoOwnerReason::Changing => as_waiter.max(since + HOLD),
                 NoOwnerReason::Outage if failed.is_some() => as_waiter,
-                NoOwnerReason::Outage | NoOwnerReason::Closed => 0,
+                NoOwnerReason::Outage | NoOwnerReason::Closed => Instant::ZERO,
             };
             if until <= self.clock.steady() {
                 return Err(why);
@@ -182,7 +183,7 @@ impl Cluster {
                 tokio::pin!(changed);
                 tokio::select! {
                     biased;
-                    found = self.next_owner(None, 0) => publish(found.is_ok()),
+                    found = self.next_owner(None, Instant::ZERO) => publish(found.is_ok()),
                     () = &mut changed => continue,
                 }
                 changed.await;

@@ -2,13 +2,14 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
 use super::{Cluster, MAX_CALLS, NO_OWNER, Owner, OwnerRequest};
 use crate::arbiter::{Arbiter, Progress, SHUTTING_DOWN};
-use crate::ledger::time::{MILLISECOND, Nanos};
+use crate::ledger::time::Instant;
 use crate::wire::{millis, v1};
 
 pub(super) type Reply = Result<v1::AcquireResponse, Status>;
@@ -17,7 +18,7 @@ impl Cluster {
     pub async fn ask<Q: OwnerRequest>(&self, question: Q) -> Result<Q::Reply, Status> {
         let mut failed = None;
         loop {
-            let (generation, owner) = self.next_owner(failed, 0).await?;
+            let (generation, owner) = self.next_owner(failed, Instant::ZERO).await?;
             let reply = match &owner {
                 Owner::Here(term) => question.clone().execute(&term.arbiter).await,
                 Owner::There(link) => link.ask(question.clone()).await,
@@ -41,7 +42,7 @@ impl Cluster {
                 "this instance is at its cap of {MAX_CALLS} calls under way; try again later"
             ))
         })?;
-        let wait_end = self.clock.steady() + Nanos::from(request.max_wait_ms) * MILLISECOND;
+        let wait_end = self.clock.steady() + Duration::from_millis(request.max_wait_ms.into());
         let withdrawn = || async {
             match &withdrawn {
                 Some(withdrawn) => withdrawn.cancelled().await,
@@ -55,7 +56,7 @@ impl Cluster {
                 found = self.next_owner(failed, wait_end) => found?,
                 () = withdrawn() => return Err(withdrawal()),
             };
-            request.max_wait_ms = millis(wait_end.saturating_sub(self.clock.steady()));
+            request.max_wait_ms = millis(wait_end.since(self.clock.steady()));
             let reply = match &owner {
                 Owner::Here(term) => acquire_at(&term.arbiter, request.clone(), withdrawn()).await,
                 Owner::There(link) => link.acquire(request.clone(), withdrawn()).await,
@@ -89,7 +90,7 @@ async fn acquire_at(
     request: v1::AcquireRequest,
     withdrawn: impl Future<Output = ()>,
 ) -> Reply {
-    let decision = match arbiter.hear(request.into())? {
+    let decision = match arbiter.submit(request.into())? {
         (Progress::Decided(decision), commit) => commit.confirm(decision).await,
         (Progress::Waiting(wait), _) => {
             let ticket = wait.ticket();

@@ -1,10 +1,11 @@
 //! The requests other than Acquire, and how an arbiter answers each.
 
+use std::time::Duration;
+
 use tonic::Status;
 
 use crate::arbiter::Arbiter;
-use crate::ledger::Report;
-use crate::ledger::time::{MILLISECOND, Nanos};
+use crate::ledger::{Control, Report};
 use crate::wire::v1;
 
 pub trait OwnerRequest: prost::Message + Clone + 'static {
@@ -35,7 +36,7 @@ impl OwnerRequest for v1::GetStatusRequest {
 
     async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let Self { provider, labels } = &self;
-        let accounts = arbiter.visit(|ledger, now| ledger.survey(provider, labels, now))?;
+        let accounts = arbiter.status(provider, labels).await?;
         Ok(v1::GetStatusResponse {
             providers: accounts.into_iter().map(Into::into).collect(),
             config_error: arbiter.config_error().unwrap_or_default(),
@@ -50,8 +51,9 @@ impl OwnerRequest for v1::PauseRequest {
 
     async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
         let (provider, duration_ms) = (&self.provider, self.duration_ms);
-        let length = (duration_ms > 0).then_some(Nanos::from(duration_ms) * MILLISECOND);
-        let paused = arbiter.change(|ledger, now| ledger.pause(provider, length, now));
+        let length = (duration_ms > 0).then_some(Duration::from_millis(duration_ms.into()));
+        let paused =
+            arbiter.change(|ledger, now| ledger.control(provider, Control::Pause(length), now));
         paused.await?;
         tracing::info!(?provider, duration_ms, "paused by an operator");
         Ok(v1::PauseResponse {})
@@ -63,7 +65,8 @@ impl OwnerRequest for v1::ResumeRequest {
     const PATH: &'static str = "/quota.v1.AdminService/Resume";
 
     async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
-        let resumed = arbiter.change(|ledger, now| ledger.resume(&self.provider, now));
+        let resumed =
+            arbiter.change(|ledger, now| ledger.control(&self.provider, Control::Resume, now));
         resumed.await?;
         tracing::info!(provider = ?self.provider, "resumed by an operator");
         Ok(v1::ResumeResponse {})
@@ -77,7 +80,8 @@ impl OwnerRequest for v1::ResetRequest {
     const IS_REPEATABLE: bool = false;
 
     async fn execute(self, arbiter: &Arbiter) -> Result<Self::Reply, Status> {
-        let reset = arbiter.change(|ledger, now| ledger.reset(&self.provider, now));
+        let reset =
+            arbiter.change(|ledger, now| ledger.control(&self.provider, Control::Reset, now));
         reset.await?;
         tracing::info!(provider = ?self.provider, "reset by an operator");
         Ok(v1::ResetResponse {})

@@ -18,7 +18,7 @@ pub struct Policy {
 }
 
 /// A provider, or a pool of providers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
     /// A pool's providers, in order of preference. Empty for a provider.
     pub members: Vec<String>,

@@ -8,7 +8,7 @@ pub use memory::Memory;
 pub use sqlite::{OpenError, Sqlite, Stored};
 
 /// The format of a new journal. A format covers the stored layout and the records inside it.
-const FIRST_FORMAT: u32 = 1;
+pub const FIRST_FORMAT: u32 = 1;
 /// This build reads every format up to this one, and refuses a newer journal.
 pub const NEWEST_FORMAT: u32 = 2;
 

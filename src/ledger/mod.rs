@@ -1,153 +1,219 @@
 //! The rules: `(state, call, now) -> (answer, records)`. No IO happens here, and no clock is read.
-//!
-//! A call is resolved into routes (`route`), each route is judged (`verdict`), and the first that
-//! is clear is charged (`acquire`). Otherwise the call is denied, or waits (`waiting`).
 
 mod accounts;
 mod acquire;
-mod admin;
-mod books;
+mod admission;
+mod budget;
 mod call;
-mod caps;
-mod configure;
-mod error;
-pub mod feedback;
-mod lateness;
-mod lost;
+mod control;
+mod feedback;
+mod format;
 mod meter;
-mod receipt;
-mod report;
-mod revoke;
-mod route;
-mod scope;
-mod seed;
+mod quotas;
+mod reload;
+mod state;
+mod stats;
 mod status;
-mod tally;
-mod throttle;
 pub mod time;
-mod verdict;
 mod waiting;
 
-use self::accounts::Accounts;
-use self::books::Record;
-pub use self::books::{Books, Replay, ReplayError, Snapshot, Sweep};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::budget::Budget;
 pub use self::call::{
-    Answer, Call, Cost, Decision, Denial, Grant, Labels, Outcome, Reason, Ticket,
+    Answer, Call, CallError, Caps, Cost, Decision, Denial, Grant, Invalid, Labels,
+    MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket,
 };
-pub use self::caps::{Caps, MAX_REQUEST_ID_BYTES};
-pub use self::error::{CallError, Invalid};
-use self::lateness::Lateness;
-pub use self::receipt::Receipt;
-pub use self::report::{Report, Reported};
-pub use self::status::{AccountStatus, LimitStatus};
-pub use self::tally::{Durations, Tally, Totals};
-use self::time::{MILLISECOND, Now};
-use self::waiting::WaitingRoom;
+pub use self::control::Control;
+pub use self::feedback::{Report, Reported, Response};
+pub use self::format::{Entries, grant_id};
+use self::quotas::Quotas;
+pub use self::reload::Reload;
+use self::state::Recorder;
+pub use self::state::{DurableState, Garbage, Replay, ReplayError, Snapshot, Sweep};
+pub use self::stats::{Durations, Tally, Totals, Warning};
+pub use self::status::{AccountStatus, LimitStatus, StatusRead};
+use self::time::{Instant, MILLISECOND, Now, SECOND};
+use self::waiting::Waiting;
 use crate::config::Policy;
 
+/// The front of the rules. It is driven like this:
+///
+/// 1. Call any method that takes `now`.
+/// 2. Then deliver [`Self::take_answers`], log [`Self::take_warnings`], and drop
+///    [`Self::take_garbage`] where that holds up no call.
+/// 3. Call [`Self::advance`] when [`Self::next_wake`] comes.
+/// 4. When [`Self::is_commit_due`], store [`Self::take_entries`] in the journal, in order. Then
+///    call [`Self::committed`], and only then answer the grants made before the entries were taken.
+///    If storing fails, call [`Self::revoke`] instead, answer no grant made so far, and go on
+///    trying to store the same entries.
+///
+/// Work that grows with the state takes a [`Budget`], and says whether it is done. Call it again
+/// until it is, with other calls in between. Run one [`Reload`] and one [`Snapshot`] at a time.
 pub struct Ledger {
-    accounts: Accounts,
-    caps: Caps,
-    books: Books,
-    room: WaitingRoom,
-    now: Now,
-    /// Encoded records that the journal has yet to take.
-    records: Vec<u8>,
-    /// Answers to waiters that the caller has yet to take.
-    answers: Vec<(Ticket, Answer)>,
-    scratch: Vec<u8>,
-    /// In the order of `accounts`.
-    tallies: Vec<Tally>,
-    totals: Totals,
-    lateness: Lateness,
+    quotas: Quotas,
+    waiting: Waiting,
+    is_reloading: bool,
 }
 
 impl Ledger {
-    /// Goes on from replayed `books`, or starts a new journal without them.
-    pub fn open(books: Option<Books>, policy: Policy, caps: Caps, now: Now) -> Self {
-        let is_new = books.is_none();
-        let books = books.unwrap_or_else(|| Books::new(now));
+    /// Goes on from a replayed state, or starts a new journal without one.
+    pub fn open(replayed: Option<DurableState>, policy: Arc<Policy>, caps: Caps, now: Now) -> Self {
+        let is_new = replayed.is_none();
         let mut ledger = Self {
-            accounts: Accounts::default(),
-            caps,
-            now: books.written_at(),
-            books,
-            room: WaitingRoom::default(),
-            records: Vec::new(),
-            answers: Vec::new(),
-            scratch: Vec::new(),
-            tallies: Vec::new(),
-            totals: Totals::default(),
-            lateness: Lateness::default(),
+            quotas: Quotas {
+                accounts: Default::default(),
+                state: Recorder::new(replayed, now),
+                stats: Default::default(),
+                caps,
+            },
+            waiting: Waiting::default(),
+            is_reloading: false,
         };
         if is_new {
             let mut snapshot = ledger.begin_snapshot(now);
-            ledger.continue_snapshot(&mut snapshot, usize::MAX, now);
+            ledger.continue_snapshot(&mut snapshot, Budget::UNLIMITED, now);
         }
-        ledger.configure(policy, now);
+        ledger.reload(&mut Reload::new(policy), Budget::UNLIMITED, now);
         // Every start writes, so that a journal that cannot be written shows before the first call.
-        ledger.write_clock();
+        ledger.quotas.state.write_clock();
         ledger
     }
 
-    pub fn has_records(&self) -> bool {
-        !self.records.is_empty()
+    pub fn acquire(&mut self, call: Call, now: Now) -> Result<Outcome, CallError> {
+        self.run(now, |quotas, waiting| {
+            acquire::acquire(quotas, waiting, call)
+        })
     }
 
-    /// Replaces `entry` with the records made since the last time. They must reach the journal as
-    /// one entry, before any grant made since then is answered.
-    pub fn take_records(&mut self, entry: &mut Vec<u8>) {
-        entry.clear();
-        std::mem::swap(entry, &mut self.records);
-        self.lateness.begin_commit();
+    /// A waiter that leaves gets no answer and costs nothing. Says whether it was still waiting.
+    pub fn cancel(&mut self, ticket: Ticket, now: Now) -> bool {
+        self.run(now, |quotas, waiting| {
+            waiting.cancel(&quotas.accounts, ticket)
+        })
     }
 
-    /// Any call that takes `now` may answer waiters.
-    pub fn take_answers(&mut self) -> Vec<(Ticket, Answer)> {
-        std::mem::take(&mut self.answers)
+    pub fn report(&mut self, report: &Report, now: Now) -> Result<Reported, CallError> {
+        self.run(now, |quotas, _| feedback::report(quotas, report))
+    }
+
+    pub fn control(&mut self, account: &str, control: Control, now: Now) -> Result<(), CallError> {
+        self.run(now, |quotas, _| control::apply(quotas, account, control))
+    }
+
+    /// After the history was lost, no counter has room until its window has passed or it is reset.
+    pub fn assume_all_full(&mut self, now: Now) {
+        self.run(now, |quotas, _| control::assume_all_full(&mut quotas.state));
+    }
+
+    /// Every waiter is answered with `error`, and none is granted any more.
+    pub fn dismiss_waiters(&mut self, error: &CallError, now: Now) {
+        self.run(now, |quotas, waiting| waiting.dismiss_all(quotas, error));
+    }
+
+    /// Answers the waiters whose turn or deadline has come.
+    pub fn advance(&mut self, budget: Budget, now: Now) -> bool {
+        self.run(now, |quotas, waiting| waiting.advance(quotas, budget))
+    }
+
+    pub fn read_status(&mut self, read: &mut StatusRead<'_>, budget: Budget, now: Now) -> bool {
+        self.run(now, |quotas, waiting| read.step(quotas, waiting, budget))
+    }
+
+    pub fn reload(&mut self, reload: &mut Reload, budget: Budget, now: Now) -> bool {
+        self.is_reloading = !self.run(now, |quotas, _| reload.step(quotas, budget));
+        !self.is_reloading
+    }
+
+    /// Drops what has expired. It does nothing during a reload, which may be reading that.
+    pub fn sweep(&mut self, sweep: &mut Sweep, budget: Budget, now: Now) -> bool {
+        self.quotas.state.flush();
+        self.is_reloading || self.run(now, |quotas, _| quotas.state.sweep(sweep, budget))
     }
 
     pub fn begin_snapshot(&mut self, now: Now) -> Snapshot {
-        self.set_time(now);
-        self.write_clock();
-        Snapshot::begin(&self.books, &mut self.records)
+        self.run(now, |quotas, _| quotas.state.begin_snapshot())
     }
 
-    /// Saves about `budget` log entries, and says whether the snapshot has ended.
-    pub fn continue_snapshot(&mut self, snapshot: &mut Snapshot, budget: usize, now: Now) -> bool {
-        self.set_time(now);
-        self.write_clock();
-        snapshot.step(&mut self.books, &mut self.records, budget)
+    pub fn continue_snapshot(&mut self, snapshot: &mut Snapshot, budget: Budget, now: Now) -> bool {
+        self.run(now, |quotas, _| {
+            quotas.state.continue_snapshot(snapshot, budget)
+        })
     }
 
-    /// Drops what is idle among about `budget` counters, and says whether the sweep is done.
-    pub fn sweep(&mut self, sweep: &mut Sweep, budget: usize, now: Now) -> bool {
+    pub fn is_commit_due(&self) -> bool {
+        self.quotas.state.is_commit_due()
+    }
+
+    /// Sliced work that writes should then wait for the commit, or calls would wait behind it.
+    pub fn has_full_entry(&self) -> bool {
+        self.quotas.state.has_full_entry()
+    }
+
+    /// Replaces `entries` with the records made since the last time.
+    pub fn take_entries(&mut self, entries: &mut Entries) {
+        self.quotas.state.take_entries(entries);
+        self.quotas.stats.begin_commit();
+    }
+
+    /// The journal has the entries that were last taken, at `began`.
+    pub fn committed(&mut self, entries: &Entries, began: Now, now: Now) {
+        self.run(now, |quotas, _| {
+            quotas.state.committed(entries);
+            quotas.stats.count_commit(began.until(now.at), now);
+        });
+    }
+
+    /// Takes back the grants in the entries that were last taken, and all made since.
+    pub fn revoke(&mut self, entries: &Entries, now: Now) {
+        self.run(now, |quotas, _| {
+            quotas.state.revoke(entries);
+            quotas.stats.count_journal_failure();
+        });
+    }
+
+    /// It may be long past.
+    pub fn next_wake(&self) -> Option<Instant> {
+        self.waiting.next_wake()
+    }
+
+    pub fn take_answers(&mut self) -> Vec<(Ticket, Answer)> {
+        std::mem::take(&mut self.waiting.answers)
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        std::mem::take(&mut self.quotas.stats.warnings.new)
+    }
+
+    pub fn take_garbage(&mut self) -> Vec<Garbage> {
+        self.quotas.state.take_garbage()
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.quotas.stats.totals
+    }
+
+    /// Every operation goes through here, so none has to remember to wake the queue.
+    #[inline]
+    fn run<T>(&mut self, now: Now, operation: impl FnOnce(&mut Quotas, &mut Waiting) -> T) -> T {
         self.set_time(now);
-        sweep.step(&mut self.books, self.now, budget)
+        let result = operation(&mut self.quotas, &mut self.waiting);
+        self.waiting.follow_changes(&mut self.quotas);
+        self.quotas.state.end_operation();
+        result
     }
 
     fn set_time(&mut self, now: Now) {
-        if now.skew.abs_diff(self.now.skew) >= MILLISECOND {
-            // Waits on calendar limits were worked out before this step of the wall clock.
-            self.room.queue.reconsider_all();
+        let before = self.quotas.state.now().skew;
+        self.quotas.state.set_time(now);
+        let length = Duration::from_nanos(now.skew.abs_diff(before));
+        if length >= MILLISECOND {
+            self.waiting.follow_clock_step();
         }
-        self.now = Now {
-            at: now.at.max(self.now.at),
-            ..now
-        };
-    }
-
-    fn write(&mut self, record: Record<'_>) {
-        self.write_clock();
-        books::encode(&record, &mut self.records);
-        self.books.apply(record);
-    }
-
-    fn write_clock(&mut self) {
-        // Each entry states its time, so that it can be read alone.
-        if self.books.written_at != self.now || self.records.is_empty() {
-            books::encode(&Record::Clock(self.now), &mut self.records);
-            self.books.written_at = self.now;
+        if length >= SECOND {
+            let is_forward = now.skew > before;
+            (self.quotas.stats.warnings.new).push(Warning::ClockStep { length, is_forward });
         }
     }
 }

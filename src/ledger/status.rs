@@ -1,27 +1,30 @@
-//! A view of the quotas. It charges nothing.
+//! A view of the quotas, read a slice at a time. It charges nothing.
 
-use super::Ledger;
+use std::time::Duration;
+
 use super::accounts::AccountId;
-use super::books::CounterSet;
-use super::call::{Cost, Labels, check_size};
-use super::error::CallError;
-use super::scope::{self, Scope};
-use super::time::{NEVER, Nanos, Now};
-use super::verdict::HINT;
+use super::budget::{Budget, Item};
+use super::call::{CallError, Cost, Labels, UNKNOWN_WAIT, check_size};
+use super::quotas::Quotas;
+use super::state::{CounterKey, CurrentSet, Walk, key};
+use super::stats::Tally;
+use super::time::Instant;
+use super::waiting::Waiting;
 use crate::config::Limit;
 
 /// How many of a limit's counters are searched for the fullest.
 const MAX_SEARCHED: usize = 1_000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct AccountStatus {
     pub name: String,
     pub members: Vec<String>,
     pub limits: Vec<LimitStatus>,
     pub waiters: usize,
-    /// 0 if not paused, and [`NEVER`] until resumed.
-    pub paused: Nanos,
+    /// Zero if not paused, and [`Duration::MAX`] until resumed.
+    pub paused: Duration,
     pub paused_scopes: usize,
+    pub tally: Tally,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,96 +33,158 @@ pub struct LimitStatus {
     pub unit: String,
     pub capacity: u64,
     pub used: u64,
-    pub retry_after: Nanos,
+    pub retry_after: Duration,
     pub labels: Labels,
     pub counters: usize,
 }
 
-impl Ledger {
+/// Each account is read at one moment, and different accounts at different moments.
+pub struct StatusRead<'a> {
+    provider: &'a str,
+    labels: &'a Labels,
+    /// The last name that it has come to.
+    name: String,
+    result: Result<Vec<AccountStatus>, CallError>,
+}
+
+impl<'a> StatusRead<'a> {
     /// An empty `provider` stands for all.
-    pub fn status(
-        &mut self,
-        provider: &str,
-        labels: &Labels,
-        now: Now,
-    ) -> Result<Vec<AccountStatus>, CallError> {
-        self.advance(now);
-        check_size(&Cost::new(), labels)?;
-        let ids = match provider {
-            "" => 0..self.accounts.len(),
-            name => self.accounts.find(name).map(|id| id..id + 1)?,
-        };
-        Ok(ids.map(|id| self.account_status(id, labels)).collect())
+    pub fn new(provider: &'a str, labels: &'a Labels) -> Self {
+        let result = check_size(&Cost::new(), labels).map(|()| Vec::new());
+        Self {
+            provider,
+            labels,
+            name: String::new(),
+            result: result.map_err(Into::into),
+        }
     }
 
-    fn account_status(&mut self, id: AccountId, labels: &Labels) -> AccountStatus {
-        let (account, now) = (&self.accounts[id], self.now);
-        let limits = account.limits();
-        let limits = limits.filter_map(|(limit, set)| {
-            Some(limit_status(
-                limit,
-                self.books.sets.get_mut(&set)?,
-                labels,
-                now,
-            ))
-        });
-        let limits = limits.collect();
-        let scope = scope::of(&account.policy.pause_per, labels).unwrap_or_default();
-        let pause_end = self.books.pause_end(&account.name, &scope);
-        let throttles = self
-            .books
-            .pauses
-            .get(&account.name)
-            .into_iter()
-            .flat_map(|pauses| &pauses.throttles);
-        AccountStatus {
-            name: account.name.clone(),
-            members: account.policy.members.clone(),
-            limits,
-            waiters: self.room.count(id),
-            paused: if pause_end == NEVER {
-                NEVER
-            } else {
-                now.until(pause_end)
-            },
-            paused_scopes: throttles
-                .filter(|(scope, throttle)| !scope.is_empty() && throttle.until > now.at)
-                .count(),
+    pub fn finish(self) -> Result<Vec<AccountStatus>, CallError> {
+        self.result
+    }
+
+    /// Says whether the read is done.
+    pub(super) fn step(
+        &mut self,
+        quotas: &mut Quotas,
+        waiting: &mut Waiting,
+        mut budget: Budget,
+    ) -> bool {
+        let Ok(accounts) = &mut self.result else {
+            return true;
+        };
+        if !self.provider.is_empty() {
+            let id = quotas.accounts.find(self.provider);
+            self.result = id.map(|id| {
+                vec![account_status(
+                    quotas,
+                    waiting,
+                    id,
+                    self.labels,
+                    &mut budget,
+                )]
+            });
+            return true;
         }
+        while budget.is_left() {
+            let Some(id) = quotas.accounts.after(&self.name) else {
+                return true;
+            };
+            self.name.clone_from(&quotas.accounts[id].name);
+            budget.spend(Item::Lookup, 1);
+            if quotas.accounts[id].is_in_force {
+                accounts.push(account_status(
+                    quotas,
+                    waiting,
+                    id,
+                    self.labels,
+                    &mut budget,
+                ));
+            }
+        }
+        false
     }
 }
 
-fn limit_status(limit: &Limit, set: &mut CounterSet, labels: &Labels, now: Now) -> LimitStatus {
-    let scope = scope::of(&limit.per, labels).unwrap_or_else(|_| fullest(set, now));
-    let wait = set.wait(&scope, now, 1);
+fn account_status(
+    quotas: &mut Quotas,
+    waiting: &mut Waiting,
+    id: AccountId,
+    labels: &Labels,
+    budget: &mut Budget,
+) -> AccountStatus {
+    // So that a read just after a report shows the waiter that it let in.
+    waiting.catch_up(quotas, quotas.accounts.group(id));
+    let Quotas {
+        accounts,
+        state,
+        stats,
+        ..
+    } = quotas;
+    let (account, now) = (&accounts[id], state.now());
+    let limits = account
+        .limits()
+        .filter_map(|(limit, set)| Some(limit_status(limit, state.set(set)?, labels, budget)));
+    let limits = limits.collect();
+    let key = key::of(&account.policy.pause_per, labels).unwrap_or_default();
+    let pauses = state.pauses.get(&account.name).into_iter();
+    let throttles = pauses.flat_map(|pauses| &pauses.throttles);
+    let throttles = throttles.inspect(|_| budget.spend(Item::LogEntry, 1));
+    AccountStatus {
+        name: account.name.clone(),
+        members: account.policy.members.clone(),
+        limits,
+        waiters: waiting.count(id),
+        paused: match state.pause_end(&account.name, &key) {
+            Instant::NEVER => Duration::MAX,
+            end => now.until(end),
+        },
+        paused_scopes: throttles
+            .filter(|(key, it)| !key.is_empty() && it.until > now.at)
+            .count(),
+        tally: stats.tally(id).clone(),
+    }
+}
+
+fn limit_status(
+    limit: &Limit,
+    mut set: CurrentSet<'_>,
+    labels: &Labels,
+    budget: &mut Budget,
+) -> LimitStatus {
+    budget.spend(Item::Lookup, 2);
+    let key = key::of(&limit.per, labels).unwrap_or_else(|_| fullest(&mut set, budget));
+    let (wait, is_in_flight) = (set.wait(&key, 1), set.definition.rule.is_in_flight());
     LimitStatus {
         name: limit.name.clone(),
         unit: limit.unit.clone(),
-        capacity: limit.capacity(),
-        used: set.used(&scope, now),
-        retry_after: if set.definition.rule.is_in_flight() {
-            wait.min(HINT)
+        capacity: set.amount().capacity,
+        used: set.used(&key),
+        retry_after: if is_in_flight {
+            wait.min(UNKNOWN_WAIT)
         } else {
             wait
         },
-        labels: scope::labels(&limit.per, &scope),
+        labels: key::labels(&limit.per, &key),
         counters: if limit.per.is_empty() {
             0
         } else {
-            set.counters.len()
+            set.counter_count()
         },
     }
 }
 
-fn fullest(set: &mut CounterSet, now: Now) -> Scope {
-    let recent = (0..set.counters.end()).rev();
-    let used = recent.filter_map(|index| {
-        set.at(index, now)
-            .map(|(_, counter, rule)| (counter.used(rule, now), index))
-    });
-    let fullest = used.take(MAX_SEARCHED).filter(|(used, _)| *used > 0).max();
+fn fullest(set: &mut CurrentSet<'_>, budget: &mut Budget) -> CounterKey {
+    let (mut walk, mut most, mut fullest) = (Walk::default(), 0, CounterKey::new());
+    for _ in 0..MAX_SEARCHED {
+        let Some((key, counter)) = set.next(&mut walk) else {
+            break;
+        };
+        budget.spend(Item::Lookup, 1);
+        if counter.used() > most {
+            most = counter.used();
+            key.clone_into(&mut fullest);
+        }
+    }
     fullest
-        .and_then(|(_, index)| set.at(index, now))
-        .map(|(scope, ..)| scope.to_owned())
-        .unwrap_or_default()
 }

@@ -1,50 +1,95 @@
-//! Time as the ledger sees it: integers that come in as arguments.
+//! Time as the ledger sees it: values that come in as arguments.
 
+use std::ops::{Add, Sub};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::format::v1;
 
-/// A length of time, or an instant counted from the Unix epoch.
-pub type Nanos = u64;
+pub const MILLISECOND: Duration = Duration::from_millis(1);
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3_600);
+pub const DAY: Duration = Duration::from_secs(86_400);
+pub(super) const NANOSECOND: Duration = Duration::from_nanos(1);
 
-pub const MILLISECOND: Nanos = 1_000_000;
-pub const SECOND: Nanos = 1_000 * MILLISECOND;
-pub const MINUTE: Nanos = 60 * SECOND;
-pub const HOUR: Nanos = 60 * MINUTE;
-pub const DAY: Nanos = 24 * HOUR;
-pub const NEVER: Nanos = Nanos::MAX;
+/// Nanoseconds from the Unix epoch. Its arithmetic saturates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(u64);
+
+impl Instant {
+    pub const ZERO: Self = Self(0);
+    pub const NEVER: Self = Self(u64::MAX);
+
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    /// Zero if `earlier` is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+
+    pub(super) fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or(jiff::Timestamp::MAX)
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, length: Duration) -> Self {
+        Self(self.0.saturating_add(nanos(length)))
+    }
+}
+
+impl Sub<Duration> for Instant {
+    type Output = Self;
+
+    fn sub(self, length: Duration) -> Self {
+        Self(self.0.saturating_sub(nanos(length)))
+    }
+}
 
 /// One reading of both clocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Now {
     /// Steady time, which never steps. All but calendar limits run on it.
-    pub at: Nanos,
-    /// How far the wall clock is ahead of `at`. It changes when the wall clock steps.
+    pub at: Instant,
+    /// How many nanoseconds the wall clock is ahead of `at`. It changes when the wall clock steps.
     pub skew: i64,
 }
 
 impl Now {
-    pub fn wall(self) -> Nanos {
-        self.at.saturating_add_signed(self.skew)
+    pub fn wall(self) -> Instant {
+        Instant(self.at.0.saturating_add_signed(self.skew))
     }
 
     pub fn timestamp(self) -> jiff::Timestamp {
-        timestamp(self.wall())
+        self.wall().timestamp()
     }
 
-    pub(super) fn after(self, length: Nanos) -> Nanos {
-        self.at.saturating_add(length)
-    }
-
-    pub(super) fn until(self, instant: Nanos) -> Nanos {
-        instant.saturating_sub(self.at)
+    pub(super) fn until(self, instant: Instant) -> Duration {
+        instant.since(self.at)
     }
 }
 
-pub fn nanos(duration: Duration) -> Nanos {
-    duration.as_nanos().try_into().unwrap_or(NEVER)
+impl From<v1::Time> for Now {
+    fn from(v1::Time { at, skew }: v1::Time) -> Self {
+        let at = Instant(at);
+        Self { at, skew }
+    }
 }
 
-pub(super) fn timestamp(wall: Nanos) -> jiff::Timestamp {
-    jiff::Timestamp::from_nanosecond(wall.into()).unwrap_or(jiff::Timestamp::MAX)
+impl From<Now> for v1::Time {
+    fn from(Now { at, skew }: Now) -> Self {
+        Self { at: at.0, skew }
+    }
+}
+
+pub(super) fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }

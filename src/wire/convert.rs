@@ -5,18 +5,16 @@ use std::time::Duration;
 use tonic::{Code, Status};
 
 use super::v1;
-use crate::ledger::feedback::Response;
-use crate::ledger::time::{MILLISECOND, NEVER, Nanos};
 use crate::ledger::{
-    AccountStatus, Call, CallError, Decision, LimitStatus, Reason, Report, Reported, Tally,
+    AccountStatus, Call, CallError, Decision, LimitStatus, Reason, Report, Reported, Response,
 };
 
 /// The most that Java's `int` and JavaScript's timers hold.
 pub const MAX_MS: u32 = i32::MAX as u32;
 
 /// Rounds up, so that a retry is never early.
-pub fn millis(length: Nanos) -> u32 {
-    saturate(length.div_ceil(MILLISECOND))
+pub fn millis(length: Duration) -> u32 {
+    saturate(length.as_nanos().div_ceil(1_000_000))
 }
 
 fn saturate(number: impl TryInto<u32>) -> u32 {
@@ -29,7 +27,7 @@ impl From<v1::AcquireRequest> for Call {
             provider: request.provider,
             cost: request.cost,
             labels: request.labels,
-            max_wait: Nanos::from(request.max_wait_ms) * MILLISECOND,
+            max_wait: Duration::from_millis(request.max_wait_ms.into()),
             priority: request.priority,
             request_id: request.request_id,
         }
@@ -44,7 +42,7 @@ impl From<Decision> for v1::AcquireResponse {
                 provider: grant.provider,
                 grant_id: grant.id,
                 // Rounded down: the holder must not count on time that it lacks.
-                lease_ms: saturate(grant.lease / MILLISECOND).max(u32::from(grant.lease > 0)),
+                lease_ms: saturate(grant.lease.as_millis()).max(u32::from(!grant.lease.is_zero())),
                 ..Self::default()
             },
             Decision::Denied(denial) => Self {
@@ -94,15 +92,16 @@ impl From<Reported> for v1::ReportResponse {
     }
 }
 
-impl From<(AccountStatus, Tally)> for v1::ProviderStatus {
-    fn from((status, tally): (AccountStatus, Tally)) -> Self {
+impl From<AccountStatus> for v1::ProviderStatus {
+    fn from(status: AccountStatus) -> Self {
+        let tally = status.tally;
         Self {
             name: status.name,
             members: status.members,
             limits: status.limits.into_iter().map(Into::into).collect(),
             waiters: saturate(status.waiters),
-            paused: status.paused > 0,
-            paused_ms: if status.paused == NEVER {
+            paused: !status.paused.is_zero(),
+            paused_ms: if status.paused == Duration::MAX {
                 0
             } else {
                 millis(status.paused)

@@ -68,10 +68,34 @@ fn the_largest_amounts_saturate_in_every_kind() {
             rig.report(spent(&grant, u64::MAX));
         }
         let forever = Call {
-            max_wait: Nanos::MAX,
+            max_wait: Duration::MAX,
             ..tokens(1)
         };
         rig.compact().crash().waiting(forever);
         assert_eq!(rig.used("api"), [u64::MAX], "{kind}");
     }
+}
+
+#[test]
+fn a_cap_is_announced_well_before_it_refuses_and_once_a_minute() {
+    let caps = Caps {
+        counters: 10,
+        ..Caps::default()
+    };
+    let mut rig = Rig::capped(&api("{ name = 'ip', rate = '5/h', per = ['user'] }"), caps);
+    let mut ask = |ms, users: std::ops::Range<u32>| {
+        users.for_each(|n| drop(rig.at(ms).try_ask(call().user(&n.to_string()))));
+        std::mem::take(&mut rig.warnings).join("\n")
+    };
+    let warning = |state, refusal| {
+        format!(
+            "limit \"ip\" of \"api\" is {state} its cap of 10 counters (label combinations) for \
+             one limit; calls that need one more {refusal}"
+        )
+    };
+    assert_eq!(ask(0, 0..7), "");
+    assert_eq!(ask(0, 7..10), warning("near", "will be refused there"));
+    assert_eq!(ask(0, 10..20), warning("at", "are refused"));
+    assert_eq!(ask(59_999, 10..20), "");
+    assert_eq!(ask(60_000, 10..20), warning("at", "are refused"));
 }

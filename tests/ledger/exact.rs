@@ -133,7 +133,7 @@ fn a_call_is_granted_exactly_when_it_fits_and_its_wait_is_exact() {
                     written,
                     "a denial was recorded, {context}"
                 );
-                new.at += denial.retry_after.div_ceil(MILLISECOND);
+                new.at += u64::from(quota_arbiter::wire::millis(denial.retry_after));
                 let early = Charge {
                     at: new.at - 1,
                     ..new

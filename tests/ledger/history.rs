@@ -11,7 +11,7 @@ fn history_follows_the_counter_and_not_its_name_or_place() {
 }
 
 #[test]
-fn a_new_window_is_seeded_and_a_removed_one_is_kept() {
+fn a_new_window_is_backfilled_and_a_removed_one_is_kept() {
     let mut rig = Rig::new(&api("'5/min'"));
     rig.burst(call(), 5);
     rig.at(10_000).reload(&api("'6/hour'"));
@@ -31,7 +31,9 @@ fn no_counter_is_missed_while_others_come_and_go_during_a_snapshot() {
     (0..600).for_each(|n| drop(rig.at(n * 100).granted(user(n))));
     rig.journal.clear();
     let (mut snapshot, mut next) = (rig.with(Ledger::begin_snapshot), 600);
-    while !rig.with(|ledger, now| ledger.continue_snapshot(&mut snapshot, 100, now)) {
+    while !rig.with(|ledger, now| {
+        ledger.continue_snapshot(&mut snapshot, Budget::of_log_entries(100), now)
+    }) {
         rig.at(next * 100).granted(user(next));
         rig.sweep();
         next += 1;
@@ -42,11 +44,11 @@ fn no_counter_is_missed_while_others_come_and_go_during_a_snapshot() {
 }
 
 #[test]
-fn a_step_back_reopens_no_spent_period() {
+fn a_step_back_reopens_no_full_period() {
     let mut rig = Rig::new(&api("{ rate = '2/hour', kind = 'calendar' }"));
     rig.burst(call(), 2);
     assert_eq!(rig.at(3_600_000).burst(call(), 9), 2);
-    rig.now.skew = -(30 * MINUTE as i64);
+    rig.now.skew = -((30 * MINUTE).as_nanos() as i64);
     rig.denied(call());
     rig.now.skew = 0;
     rig.denied(call());
@@ -61,7 +63,7 @@ fn a_calendar_grant_within_its_margin_of_a_boundary_counts_on_both_sides() {
 }
 
 #[test]
-fn after_a_loss_each_kind_is_spent_for_as_long_as_a_lost_grant_could_count() {
+fn after_a_loss_each_kind_counts_as_full_for_as_long_as_a_lost_grant_could_count() {
     for (limit, until_ms) in [
         ("{ rate = '5/min', per = ['user'] }", 70_000),
         ("{ rate = '1/s', kind = 'bucket', burst = 30 }", 40_000),
@@ -69,7 +71,7 @@ fn after_a_loss_each_kind_is_spent_for_as_long_as_a_lost_grant_could_count() {
         ("{ in_flight = 5, lease = '20s' }", 30_000),
     ] {
         let mut rig = Rig::new(&api(limit));
-        rig.at(10_000).with(Ledger::spend_all);
+        rig.at(10_000).with(Ledger::assume_all_full);
         rig.sweep();
         rig.compact()
             .crash()

@@ -1,12 +1,17 @@
 //! The rules on a fake clock.
 
 mod bounds;
+mod clock;
 mod exact;
+mod formats;
 mod history;
 mod records;
+mod reloads;
 mod rig;
 mod scenarios;
 mod settling;
 mod simulation;
+mod slices;
+mod slow_store;
 mod stored;
 mod waiting;

@@ -27,8 +27,7 @@ fn busy_rig() -> (Rig, Grant) {
             429,
             &[("left", "20"), ("reset", "30")],
         ));
-        rig.with(|ledger, now| ledger.pause("api", Some(1), now))
-            .unwrap();
+        rig.control("api", Control::Pause(Some(Duration::from_nanos(1))));
     }
     rig.reload(&CONFIG.replace("50/min", "60/2min"));
     let grant = rig.at(9_000).granted(tokens(5).user("e"));
@@ -58,19 +57,20 @@ fn a_damaged_journal_is_refused_or_gives_a_ledger_that_works() {
                 &mut random,
             );
         }
-        let Ok(books) = replay(&journal) else {
+        let Ok(replayed) = replay(&journal) else {
             continue;
         };
         opened += 1;
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             let (now, caps) = (sound.now, Caps::default());
-            let mut ledger = Ledger::open(books, policy(CONFIG), caps, now);
+            let mut ledger = Ledger::open(replayed, policy(CONFIG), caps, now);
             ledger.acquire(tokens(40).user("a").wait_s(9), now).unwrap();
             ledger.report(&spent(&grant, 1), now).unwrap();
-            ledger.status("", &Labels::new(), now).unwrap();
-            ledger.sweep(&mut Sweep::default(), 100, now);
+            let labels = Labels::new();
+            assert!(ledger.read_status(&mut StatusRead::new("", &labels), Budget::UNLIMITED, now));
+            ledger.sweep(&mut Sweep::default(), Budget::UNLIMITED, now);
             let mut snapshot = ledger.begin_snapshot(now);
-            assert!(ledger.continue_snapshot(&mut snapshot, usize::MAX, now));
+            assert!(ledger.continue_snapshot(&mut snapshot, Budget::UNLIMITED, now));
         }));
         assert!(outcome.is_ok(), "seed {seed}");
     }

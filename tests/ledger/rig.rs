@@ -1,15 +1,18 @@
 //! The real ledger, with a fake clock and a journal in a `Vec`.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
+pub use std::time::Duration;
 
 use quota_arbiter::config::{self, Policy, Source};
-use quota_arbiter::ledger::feedback::Response;
-pub use quota_arbiter::ledger::time::{HOUR, MILLISECOND, MINUTE, Nanos, Now, SECOND};
+pub use quota_arbiter::ledger::time::{HOUR, Instant, MINUTE, Now, SECOND};
 pub use quota_arbiter::ledger::*;
 
 /// 2026-01-15T23:00Z.
-pub const START: Nanos = 1_768_518_000 * SECOND;
+pub const START: Instant = Instant::from_nanos(1_768_518_000 * 1_000_000_000);
+
+/// One item at a time, so that every place where a slice can end is met.
+pub const TINY: Budget = Budget::of_log_entries(3);
 
 pub struct Rig {
     pub ledger: Ledger,
@@ -17,12 +20,15 @@ pub struct Rig {
     pub journal: Vec<Vec<u8>>,
     /// Waiters' answers, with the milliseconds from the start at which they came.
     pub answers: BTreeMap<Ticket, (u64, Answer)>,
-    policy: Policy,
+    pub warnings: Vec<String>,
+    /// The last commit that had any.
+    pub entries: Entries,
+    policy: Arc<Policy>,
 }
 
-pub fn policy(text: &str) -> Policy {
+pub fn policy(text: &str) -> Arc<Policy> {
     let source = Source { name: "test", text };
-    config::parse(Some(source), &[]).unwrap_or_else(|error| panic!("{error}\n{text}"))
+    Arc::new(config::parse(Some(source), &[]).unwrap_or_else(|error| panic!("{error}\n{text}")))
 }
 
 /// A provider `api` with no margin.
@@ -30,7 +36,7 @@ pub fn api(limits: &str) -> String {
     format!("providers.api = {{ margin = '0s', limits = [{limits}] }}")
 }
 
-pub fn replay(journal: &[Vec<u8>]) -> Result<Option<Books>, ReplayError> {
+pub fn replay(journal: &[Vec<u8>]) -> Result<Option<DurableState>, ReplayError> {
     let mut replay = Replay::default();
     journal.iter().try_for_each(|entry| replay.feed(entry))?;
     replay.finish()
@@ -48,6 +54,8 @@ impl Rig {
             now,
             journal: Vec::new(),
             answers: BTreeMap::new(),
+            warnings: Vec::new(),
+            entries: Entries::default(),
             policy,
         };
         rig.commit();
@@ -55,16 +63,16 @@ impl Rig {
     }
 
     pub fn ms(&self) -> u64 {
-        (self.now.at - START) / MILLISECOND
+        self.now.at.since(START).as_millis() as u64
     }
 
     /// Moves on to `ms` from the start, waking the ledger only when it asked to be.
     pub fn at(&mut self, ms: u64) -> &mut Self {
-        let end = START + ms * MILLISECOND;
+        let end = START + Duration::from_millis(ms);
         assert!(end >= self.now.at, "time cannot go back");
         while let Some(wake) = self.ledger.next_wake().filter(|wake| *wake <= end) {
             self.now.at = wake.max(self.now.at);
-            self.with(Ledger::advance);
+            self.commit();
         }
         self.now.at = end;
         self
@@ -76,11 +84,28 @@ impl Rig {
         result
     }
 
+    /// Does the work that is due, in the smallest slices, and stores its records at once.
     pub fn commit(&mut self) {
-        let mut entry = Vec::new();
-        self.ledger.take_records(&mut entry);
-        self.journal
-            .extend(Some(entry).filter(|entry| !entry.is_empty()));
+        while !self.ledger.advance(TINY, self.now) {}
+        let entries = self.take_entries();
+        self.store(entries);
+    }
+
+    pub fn take_entries(&mut self) -> Entries {
+        let mut entries = Entries::default();
+        self.ledger.take_entries(&mut entries);
+        entries
+    }
+
+    pub fn store(&mut self, entries: Entries) {
+        if !entries.is_empty() {
+            self.journal.extend(entries.iter().map(Vec::from));
+            self.ledger.committed(&entries, self.now, self.now);
+            self.entries = entries;
+        }
+        let warnings = self.ledger.take_warnings();
+        self.warnings
+            .extend(warnings.iter().map(Warning::to_string));
         for (ticket, answer) in self.ledger.take_answers() {
             let earlier = self.answers.insert(ticket, (self.ms(), answer));
             assert_eq!(earlier, None, "answered twice");
@@ -139,22 +164,36 @@ impl Rig {
             .unwrap()
     }
 
+    pub fn status(&mut self, provider: &str, labels: &Labels) -> Vec<AccountStatus> {
+        let mut read = StatusRead::new(provider, labels);
+        while !self.with(|ledger, now| ledger.read_status(&mut read, TINY, now)) {}
+        read.finish().unwrap()
+    }
+
     pub fn used(&mut self, provider: &str) -> Vec<u64> {
-        let status = self.with(|ledger, now| ledger.status(provider, &Labels::new(), now));
-        let limits = status.unwrap().remove(0).limits;
+        let limits = self.status(provider, &Labels::new()).remove(0).limits;
         limits.iter().map(|limit| limit.used).collect()
     }
 
+    pub fn control(&mut self, account: &str, control: Control) {
+        let result = self.with(|ledger, now| ledger.control(account, control, now));
+        result.unwrap();
+    }
+
     pub fn reload(&mut self, config: &str) {
+        let mut reload = self.begin_reload(config);
+        while !self.with(|ledger, now| ledger.reload(&mut reload, TINY, now)) {}
+    }
+
+    pub fn begin_reload(&mut self, config: &str) -> Reload {
         self.policy = policy(config);
-        self.ledger.configure(self.policy.clone(), self.now);
-        self.commit();
+        Reload::new(self.policy.clone())
     }
 
     /// Loses all that is not in the journal.
     pub fn crash(&mut self) -> &mut Self {
-        let books = replay(&self.journal).unwrap();
-        self.ledger = Ledger::open(books, self.policy.clone(), Caps::default(), self.now);
+        let replayed = replay(&self.journal).unwrap();
+        self.ledger = Ledger::open(replayed, self.policy.clone(), Caps::default(), self.now);
         self.answers.clear();
         self.commit();
         self
@@ -164,13 +203,13 @@ impl Rig {
     pub fn compact(&mut self) -> &mut Self {
         self.journal.clear();
         let mut snapshot = self.with(Ledger::begin_snapshot);
-        while !self.with(|ledger, now| ledger.continue_snapshot(&mut snapshot, 3, now)) {}
+        while !self.with(|ledger, now| ledger.continue_snapshot(&mut snapshot, TINY, now)) {}
         self
     }
 
     pub fn sweep(&mut self) {
         let mut sweep = Sweep::default();
-        while !self.with(|ledger, now| ledger.sweep(&mut sweep, 3, now)) {}
+        while !self.with(|ledger, now| ledger.sweep(&mut sweep, TINY, now)) {}
     }
 }
 
@@ -209,7 +248,7 @@ impl Ask for Call {
     }
 
     fn wait_s(mut self, seconds: u64) -> Self {
-        self.max_wait = seconds * SECOND;
+        self.max_wait = Duration::from_secs(seconds);
         self
     }
 

@@ -38,7 +38,7 @@ fn steps_of_the_wall_clock_open_no_window() {
     let mut rig = Rig::new(&api("'100/s'"));
     for second in 0..5 {
         let granted = (0..10).map(|tenth| {
-            rig.now.skew = [0, 1, -1][tenth as usize % 3] * HOUR as i64;
+            rig.now.skew = [0, 1, -1][tenth as usize % 3] * HOUR.as_nanos() as i64;
             rig.at(second * 1000 + tenth * 100).burst(call(), 200)
         });
         assert_eq!(granted.sum::<usize>(), 100);
@@ -100,7 +100,10 @@ fn a_day_ends_at_its_zone_s_midnight_whatever_its_length() {
         ("2026-11-01T07:00Z", 25),
     ] {
         let ms = instant.parse::<jiff::Timestamp>().unwrap().as_millisecond() as u64;
-        assert_eq!(rig.at(ms - START / MILLISECOND).burst(call(), 51), 50);
+        assert_eq!(
+            rig.at(ms - START.as_nanos() / 1_000_000).burst(call(), 51),
+            50
+        );
         assert_eq!(rig.denied_ms(call()), hours * 3_600_000);
     }
 }
@@ -136,7 +139,7 @@ fn dead_holders_lose_their_slots_once() {
     }
     assert_eq!(rig.at(30_000).burst(call(), 3), 2);
     for holder in holders.iter().chain(&holders) {
-        assert_eq!(rig.report(running(holder)).lease, 0);
+        assert_eq!(rig.report(running(holder)).lease, Duration::ZERO);
         rig.report(done(holder));
     }
     rig.denied(call());

@@ -92,7 +92,7 @@ fn the_back_off_doubles_to_a_minute_and_a_later_success_resets_it() {
             rig.report(responded(&grant, status, &[])).paused,
             seconds * SECOND
         );
-        rig.at(rig.ms() + seconds * 1000);
+        rig.at(rig.ms() + u64::from(seconds) * 1000);
     }
 }
 
@@ -119,7 +119,7 @@ fn grants_that_the_journal_failed_to_take_drain_nothing() {
     let mut rig = Rig::new(&api(&format!("'2/min', {REFUNDING}, {{ in_flight = 2 }}")));
     rig.granted(tokens(100));
     rig.at(1).granted(tokens(500).id("x"));
-    let failed = rig.journal.last().unwrap().clone();
+    let failed = rig.entries.clone();
     rig.with(|ledger, now| ledger.revoke(&failed, now));
     assert_eq!(rig.used("api"), [1, 100, 1]);
     rig.crash().granted(tokens(900).id("x"));

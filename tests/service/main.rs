@@ -10,6 +10,7 @@ mod lifecycle;
 mod manual;
 mod reflection;
 mod security;
+mod stress;
 mod strict_provider;
 mod support;
 mod visibility;

@@ -14,7 +14,7 @@ const CONFIG: &str = "
     providers.api = { margin = '0s', limits = ['100/s'] }
     providers.hourly.limits = ['1/hour']";
 
-fn start(setup: &Setup) -> Server {
+pub fn start(setup: &Setup) -> Server {
     let mut command = setup.serve();
     command.envs([
         // The loader fills in `$LIB`.
@@ -26,13 +26,13 @@ fn start(setup: &Setup) -> Server {
     setup.start_with(command)
 }
 
-fn write_offset(setup: &Setup, hours: i64) {
+pub fn write_offset(setup: &Setup, hours: i64) {
     std::fs::write(setup.path("offset.new"), format!("{hours:+}h")).unwrap();
     std::fs::rename(setup.path("offset.new"), setup.path("offset")).unwrap();
 }
 
 /// A log line's time shows that the step took.
-async fn step_to(server: &Server, hours: i64) {
+pub async fn step_to(server: &Server, hours: i64) {
     write_offset(&server.setup, hours);
     let has_stepped = async || {
         server.resume("hourly").await.unwrap();

@@ -12,7 +12,7 @@ use tonic::{Code, Status};
 
 use crate::api::Desk;
 use crate::config::MAX_NAME_BYTES;
-use crate::ledger::{MAX_REQUEST_ID_BYTES, Receipt};
+use crate::ledger::{MAX_REQUEST_ID_BYTES, grant_id};
 use crate::wire::v1;
 
 const NOT_CONFIGURED: &str =
@@ -128,7 +128,7 @@ impl ProviderAccess {
     /// A report acts on the provider and the pool in its `grant_id`, whichever it names. Anyone
     /// can write such an id, so its word that a provider is in the pool is checked.
     async fn check_report(&self, desk: &Desk, request: &v1::ReportRequest) -> Result<(), Status> {
-        let Ok(receipt) = Receipt::from_id(&request.grant_id) else {
+        let Ok(receipt) = grant_id::decode(&request.grant_id) else {
             return self.check(&request.provider);
         };
         let Some(pool) = receipt.pool else {
@@ -139,9 +139,9 @@ impl ProviderAccess {
             return Ok(());
         }
         let question = v1::GetStatusRequest {
-            provider: pool,
+            provider: pool.into_owned(),
             // With them, the answer needs no search for the fullest counter.
-            labels: receipt.labels,
+            labels: receipt.labels.into_owned(),
         };
         let pools = self.status(desk, question).await?.providers;
         let mut members = pools.iter().flat_map(|pool| &pool.members);

@@ -31,7 +31,7 @@ const DENIALS: [(Reason, &str); 4] = [
 struct Figures {
     is_serving: bool,
     settings: Settings,
-    ledger: Option<(Vec<(AccountStatus, Tally)>, Totals)>,
+    ledger: Option<(Vec<AccountStatus>, Totals)>,
 }
 
 pub fn routes<S>(desk: Desk, settings: watch::Receiver<Settings>) -> Router<S> {
@@ -43,7 +43,7 @@ async fn scrape(
     State((desk, settings)): State<(Desk, watch::Receiver<Settings>)>,
     scope: ProviderAccess,
 ) -> Result<impl IntoResponse, StatusCode> {
-    let figures = Figures::read(&desk, &settings, &scope);
+    let figures = Figures::read(&desk, &settings, &scope).await;
     // With many providers, the text takes too long for the thread that answers calls.
     match tokio::task::spawn_blocking(move || figures.sheet().into_text()).await {
         Ok(Ok(text)) => Ok(([(header::CONTENT_TYPE, TEXT)], text)),
@@ -52,14 +52,18 @@ async fn scrape(
 }
 
 impl Figures {
-    fn read(desk: &Desk, settings: &watch::Receiver<Settings>, scope: &ProviderAccess) -> Self {
-        let ledger = desk.arbiter().and_then(|arbiter| {
-            arbiter.visit(|ledger, now| {
-                let mut accounts = ledger.survey("", &Labels::new(), now).ok()?;
-                accounts.retain(|(status, _)| scope.allows(&status.name));
-                Some((accounts, ledger.totals().clone()))
-            })
-        });
+    async fn read(
+        desk: &Desk,
+        settings: &watch::Receiver<Settings>,
+        scope: &ProviderAccess,
+    ) -> Self {
+        let mut ledger = None;
+        if let Some(arbiter) = desk.arbiter()
+            && let Ok(mut accounts) = arbiter.status("", &Labels::new()).await
+        {
+            accounts.retain(|status| scope.allows(&status.name));
+            ledger = Some((accounts, arbiter.visit(|ledger, _| ledger.totals().clone())));
+        }
         Self {
             is_serving: *desk.serving().borrow(),
             settings: settings.borrow().clone(),
@@ -73,14 +77,15 @@ impl Figures {
         sheet.gauge(SERVING, &[], self.is_serving);
         sheet.gauge(OWNER, &[], self.ledger.is_some());
         sheet.gauge(CONFIG_OK, &[], settings.error.is_none());
+        sheet.gauge(MAX_COUNTERS, &[], settings.caps.counters as u64);
         sheet.counter(RELOADS, &[("result", "loaded")], settings.reloads);
         sheet.counter(RELOADS, &[("result", "failed")], settings.failed_reloads);
         if let Some((accounts, totals)) = &self.ledger {
             sheet.histogram(COMMITS, &[], &totals.commits);
             sheet.counter(JOURNAL_FAILURES, &[], totals.journal_failures);
             sheet.counter(ERRORS, &[("reason", "unknown_provider")], totals.unknown);
-            for (status, tally) in accounts {
-                add_tally(&mut sheet, status, tally);
+            for status in accounts {
+                add_tally(&mut sheet, status, &status.tally);
                 add_status(&mut sheet, status);
             }
         }
@@ -113,7 +118,7 @@ fn add_tally(sheet: &mut Sheet, status: &AccountStatus, tally: &Tally) {
 fn add_status(sheet: &mut Sheet, status: &AccountStatus) {
     let provider = ("provider", status.name.as_str());
     sheet.gauge(WAITERS, &[provider], status.waiters as u64);
-    sheet.gauge(PAUSED, &[provider], status.paused > 0);
+    sheet.gauge(PAUSED, &[provider], !status.paused.is_zero());
     sheet.gauge(PAUSED_SCOPES, &[provider], status.paused_scopes as u64);
     for limit in &status.limits {
         let labels = [provider, ("limit", &limit.name), ("unit", &limit.unit)];

@@ -36,6 +36,7 @@ pub const PAUSED_SCOPES: Name = ("quota_paused_scopes", "Paused pause_per combin
 pub const USED: Name = ("quota_limit_used", "What counts against the limit now.");
 pub const CAPACITY: Name = ("quota_limit_capacity", "The most that the limit holds.");
 pub const COUNTERS: Name = ("quota_limit_counters", "Combinations of per labels in use.");
+pub const MAX_COUNTERS: Name = ("quota_max_counters", "The cap on each limit's counters.");
 
 pub const COMMITS: Name = ("quota_commit_seconds", "How long journal writes took.");
 pub const JOURNAL_FAILURES: Name = (

@@ -8,7 +8,6 @@ use prometheus::proto::{
 };
 
 use crate::ledger::Durations;
-use crate::ledger::time::SECOND;
 
 /// A metric's name and help.
 pub type Name = (&'static str, &'static str);
@@ -37,14 +36,14 @@ impl Sheet {
         let buckets = buckets.map(|(bound, count)| {
             so_far += count;
             let mut bucket = Bucket::default();
-            bucket.set_upper_bound(*bound as f64 / SECOND as f64);
+            bucket.set_upper_bound(bound.as_secs_f64());
             bucket.set_cumulative_count(so_far);
             bucket
         });
         let (mut metric, mut histogram) = (Metric::default(), Histogram::default());
         histogram.set_bucket(buckets.collect());
         histogram.set_sample_count(durations.count);
-        histogram.set_sample_sum(durations.sum as f64 / SECOND as f64);
+        histogram.set_sample_sum(durations.sum.as_secs_f64());
         metric.set_histogram(histogram);
         self.add(name, MetricType::HISTOGRAM, labels, metric);
     }

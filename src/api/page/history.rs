@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::api::Desk;
 use crate::arbiter::{Clock, Settings};
 use crate::config::Policy;
-use crate::ledger::time::{MILLISECOND, Nanos};
+use crate::ledger::time::Instant;
 use crate::wire::v1;
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
@@ -22,9 +22,9 @@ const MAX_SAMPLES: usize = 151;
 /// With more providers, pools and limits than this, sampling would hold up calls.
 const MAX_ROWS: usize = 500;
 
-type Taken = (Nanos, Vec<Provider>);
+type Taken = (Instant, Vec<Provider>);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct History {
     samples: Arc<Mutex<VecDeque<Taken>>>,
     clock: Clock,
@@ -32,7 +32,7 @@ pub struct History {
 
 #[derive(Serialize)]
 pub struct Sample {
-    age_ms: u64,
+    age_ms: u128,
     providers: Vec<Provider>,
 }
 
@@ -55,15 +55,6 @@ struct Limit {
     capacity: u64,
 }
 
-impl Default for History {
-    fn default() -> Self {
-        Self {
-            samples: Arc::default(),
-            clock: Clock::start_at(0),
-        }
-    }
-}
-
 impl History {
     pub async fn record(self, desk: Desk, settings: watch::Receiver<Settings>) {
         loop {
@@ -81,7 +72,7 @@ impl History {
         let samples = samples.iter().map(|(at, providers)| {
             let seen = providers.iter().filter(|provider| may_see(&provider.name));
             Sample {
-                age_ms: now.at.saturating_sub(*at) / MILLISECOND,
+                age_ms: now.at.since(*at).as_millis(),
                 providers: seen.cloned().collect(),
             }
         });

@@ -7,6 +7,7 @@ mod pending;
 use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
@@ -17,7 +18,7 @@ use self::pending::Pending;
 use super::{Desk, ProviderAccess, deadline};
 use crate::arbiter::{Clock, SHUTTING_DOWN};
 use crate::cluster::withdrawal;
-use crate::ledger::time::Nanos;
+use crate::ledger::time::Instant;
 use crate::wire::v1::{self, call::Action};
 
 const MAX_CALLS_A_MESSAGE: usize = 1024;
@@ -36,7 +37,7 @@ pub struct Answers {
     /// The stream's last word, after every answer that is due.
     ending: Option<Status>,
     /// How long calls may wait, from when the stream opened.
-    patience: Option<(Nanos, Clock)>,
+    patience: Option<(Instant, Clock)>,
     scope: ProviderAccess,
     pending: Pending,
 }
@@ -45,7 +46,7 @@ impl Answers {
     pub fn new(
         desk: Desk,
         calls: Streaming<v1::AcquireStreamRequest>,
-        patience: Option<Nanos>,
+        patience: Option<Duration>,
         closing: CancellationToken,
         scope: ProviderAccess,
     ) -> Self {
@@ -60,7 +61,7 @@ impl Answers {
             desk,
             calls: Some(calls.boxed()),
             ending: None,
-            patience: patience.map(|patience| (patience, Clock::start_at(0))),
+            patience: patience.map(|patience| (Instant::ZERO + patience, Clock::default())),
             scope,
             pending: Pending::default(),
         }
@@ -91,7 +92,7 @@ impl Answers {
         }
         let patience = self
             .patience
-            .map(|(patience, clock)| patience.saturating_sub(clock.steady()));
+            .map(|(patience, clock)| patience.since(clock.steady()));
         let (mut run, mut may_wait) = (Vec::with_capacity(calls.len()), BTreeSet::new());
         for v1::Call { tag, action } in calls {
             match action {

@@ -100,7 +100,7 @@ impl Pending {
     fn decide(&mut self, arbiter: &Arc<Arbiter>, calls: Calls) {
         let (mut answers, mut waits) = (Vec::with_capacity(calls.len()), Vec::new());
         let calls = calls.into_iter().map(|(tag, call)| (tag, call.into()));
-        let commit = arbiter.acquire_all(calls, |tag, progress| match progress {
+        let commit = arbiter.submit_all(calls, |tag, progress| match progress {
             Ok(Progress::Decided(decision)) => answers.push(answer(tag, Ok(decision.into()))),
             Ok(Progress::Waiting(wait)) => waits.push((tag, wait)),
             Err(error) => answers.push(answer(tag, Err(error.into()))),

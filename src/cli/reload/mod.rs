@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::limits::Limits;
 use crate::arbiter::Settings;
 use crate::config::{Policy, printable};
+use crate::ledger::Caps;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// How many added, changed or removed names one log line lists.
@@ -21,8 +22,11 @@ const MAX_LOGGED_NAMES: usize = 20;
 type Reading = Result<String, String>;
 
 /// Loads the configuration, and keeps it up to date for as long as the runtime lasts.
-pub fn start(limits: &Limits) -> anyhow::Result<watch::Receiver<Settings>> {
+pub fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Settings>> {
     let mut reloader = Reloader::new(limits.clone())?;
+    reloader
+        .settings
+        .send_modify(|settings| settings.caps = caps);
     let settings = reloader.settings.subscribe();
     let mut hangups = signal(SignalKind::hangup())?;
     let (ask, asked) = mpsc::sync_channel(1);

@@ -1,116 +1,166 @@
-//! A bucket as a log of debts. Refill pays the oldest first, from a margin after each was made.
+//! A bucket as a log of unpaid charges. Refill pays the oldest first, starting a margin after its
+//! grant was answered.
 //!
-//! Time is scaled by the rule's amount, so that refilling one unit takes exactly `span` ticks
-//! and nothing is rounded.
+//! Time is scaled by the rate, so that refilling one unit takes exactly `span` ticks and nothing
+//! is rounded.
 
+use std::time::Duration;
+
+use super::context::Context;
 use super::log::Log;
 use super::rule::Rule;
-use crate::ledger::time::{NEVER, Nanos};
+use crate::ledger::time::{Instant, NANOSECOND, nanos};
 
-pub type Ticks = u128;
+type Ticks = u128;
 
-#[derive(Clone, Debug, Default)]
+/// After paying off this many charges one by one, refill looks for a run to pay off at once.
+const SKIP_EVERY: usize = 16;
+
+#[derive(Clone, Debug)]
 pub struct Bucket {
     pub unpaid: Log,
     /// When refill finished the last charge that it paid off.
     pub paid_until: Ticks,
+    /// How many of the context's earlier refills it has caught up with.
+    refills_seen: usize,
 }
 
-fn ticks(rule: &Rule, at: Nanos) -> Ticks {
-    Ticks::from(at) * Ticks::from(rule.amount)
+fn ticks(context: &Context<'_>, at: Instant) -> Ticks {
+    Ticks::from(at.as_nanos()) * Ticks::from(context.amount.rate)
 }
 
-fn ticks_to_pay(rule: &Rule, amount: u64) -> Ticks {
-    Ticks::from(amount) * Ticks::from(rule.span)
+fn instant(context: &Context<'_>, ticks: Ticks) -> Instant {
+    let nanos = ticks.div_ceil(context.amount.rate.max(1).into());
+    Instant::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
+}
+
+fn ticks_to_pay(context: &Context<'_>, amount: u64) -> Ticks {
+    Ticks::from(amount) * Ticks::from(nanos(context.rule.span))
+}
+
+fn units_paid_in(context: &Context<'_>, ticks: Ticks) -> u64 {
+    let units = ticks / ticks_to_pay(context, 1).max(1);
+    units.try_into().unwrap_or(u64::MAX)
 }
 
 impl Bucket {
-    pub fn refill(&mut self, rule: &Rule, now: Nanos) {
-        let mut paid_off = 0;
+    pub fn new(context: &Context<'_>) -> Self {
+        Self {
+            unpaid: Log::default(),
+            paid_until: 0,
+            refills_seen: context.earlier_refills.len(),
+        }
+    }
+
+    pub fn refill(&mut self, context: &Context<'_>) {
+        while let Some(earlier) = context.earlier_refills.get(self.refills_seen) {
+            self.refills_seen += 1;
+            let rule = Rule {
+                margin: earlier.margin,
+                ..context.rule.clone()
+            };
+            let mut then = Context {
+                rule: &rule,
+                amount: earlier.amount,
+                now: earlier.until,
+                ..*context
+            };
+            // Refill restarts at the next rate, keeping the whole units that it has paid.
+            self.pay_off(&then);
+            if let Some(first) = self.unpaid.first_time() {
+                self.unpaid.refund(first, self.paid_of_first(&then));
+            }
+            let next = context.earlier_refills.get(self.refills_seen);
+            then.amount = next.map_or(context.amount, |next| next.amount);
+            self.paid_until = ticks(&then, earlier.until.at);
+        }
+        self.pay_off(context);
+    }
+
+    pub fn used(&self, context: &Context<'_>) -> u64 {
+        self.unpaid.total() - self.paid_of_first(context)
+    }
+
+    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
+        if self.used(context) <= allowed {
+            return Duration::ZERO;
+        }
+        let mut owed = self.unpaid.total() - allowed;
+        let paid_by =
+            |at, owed| (self.start(context, at)).saturating_add(ticks_to_pay(context, owed));
+        let mut end = self.unpaid.first_time().map_or(0, |at| paid_by(at, owed));
+        // Refill can only stand idle before a charge that is still within its margin.
+        let young = (self.unpaid).index_at(context.last_older_than(context.rule.margin));
+        owed = owed.saturating_sub(self.unpaid.sum_of_first(young));
+        for (at, amount) in self.unpaid.iter_from(young) {
+            // This ends the walk within what a margin refills, however long the log is.
+            if owed == 0 || paid_by(context.now.at, owed) <= end {
+                break;
+            }
+            end = end.max(paid_by(at, owed));
+            owed = owed.saturating_sub(amount);
+        }
+        context.now.until(instant(context, end))
+    }
+
+    /// Only the part that refill has not paid yet comes back.
+    pub fn refund(&mut self, context: &Context<'_>, at: Instant, mut amount: u64) {
+        if self.unpaid.first_time() == Some(at) {
+            let charged = (self.unpaid).sum_of_first(self.unpaid.index_at(at + NANOSECOND));
+            let begun = (self.progress(context)).div_ceil(ticks_to_pay(context, 1).max(1));
+            amount = amount.min(charged.saturating_sub(begun.try_into().unwrap_or(u64::MAX)));
+        }
+        self.unpaid.refund(at, amount);
+    }
+
+    fn pay_off(&mut self, context: &Context<'_>) {
+        let (now, mut paid_off, mut steps) = (ticks(context, context.now.at), 0, 0);
         while let Some((at, amount)) = self.unpaid.get(paid_off) {
-            let end = self
-                .start(rule, at)
-                .saturating_add(ticks_to_pay(rule, amount));
-            if end > ticks(rule, now) {
+            let end = (self.start(context, at)).saturating_add(ticks_to_pay(context, amount));
+            if end > now {
                 break;
             }
             // A charge that was refunded whole must not hold up the next.
             if amount > 0 {
                 self.paid_until = end;
             }
-            paid_off += 1;
+            (paid_off, steps) = (paid_off + 1, steps + 1);
+            if steps % SKIP_EVERY == 0 {
+                paid_off = self.pay_off_run(context, paid_off);
+            }
         }
         self.unpaid.drop_first(paid_off);
     }
 
-    pub fn used(&self, rule: &Rule, now: Nanos) -> u64 {
-        self.unpaid.total() - self.paid_of_first(rule, now)
+    /// Pays the charges from `first` on that refill takes back to back, and gives the next index.
+    fn pay_off_run(&mut self, context: &Context<'_>, first: usize) -> usize {
+        let paid_until = instant(context, self.paid_until) - NANOSECOND;
+        let age = context.now.at.since(paid_until - context.rule.margin);
+        let ready = self.unpaid.index_at(context.last_older_than(age));
+        let before = self.unpaid.sum_of_first(first);
+        let time_left = ticks(context, context.now.at).saturating_sub(self.paid_until);
+        let payable = before.saturating_add(units_paid_in(context, time_left));
+        let end = ready.min(self.unpaid.index_reaching(payable.saturating_add(1)));
+        let end = end.max(first);
+        let paid = ticks_to_pay(context, self.unpaid.sum_of_first(end) - before);
+        self.paid_until = self.paid_until.saturating_add(paid);
+        end
     }
 
-    pub fn wait(&self, rule: &Rule, now: Nanos, allowed: u64) -> Nanos {
-        if self.used(rule, now) <= allowed {
-            return 0;
-        }
-        let mut owed = self.unpaid.total() - allowed;
-        let paid_by = |at, owed| {
-            self.start(rule, at)
-                .saturating_add(ticks_to_pay(rule, owed))
-        };
-        let mut end = self.unpaid.get(0).map_or(0, |(at, _)| paid_by(at, owed));
-        // Refill can only stand idle before a charge that is still within its margin.
-        let young = self.unpaid.index_at(now.saturating_sub(rule.margin));
-        owed = owed.saturating_sub(self.unpaid.sum_of_first(young));
-        for (at, amount) in self.unpaid.iter_from(young) {
-            // This ends the walk within what a margin refills, however long the log is.
-            if owed == 0 || paid_by(now, owed) <= end {
-                break;
-            }
-            end = end.max(paid_by(at, owed));
-            owed = owed.saturating_sub(amount);
-        }
-        let end = end.div_ceil(rule.amount.max(1).into());
-        Nanos::try_from(end).unwrap_or(NEVER).saturating_sub(now)
-    }
-
-    /// Only the part that refill has not paid yet comes back.
-    pub fn refund(&mut self, rule: &Rule, now: Nanos, at: Nanos, amount: u64) {
-        let mut amount = amount;
-        if let Some((first, _)) = self.unpaid.get(0).filter(|(first, _)| *first == at) {
-            let count = self.unpaid.index_at(first.saturating_add(1));
-            let begun = self.progress(rule, now).div_ceil(rule.span.max(1).into());
-            let begun = u64::try_from(begun).unwrap_or(u64::MAX);
-            amount = amount.min(self.unpaid.sum_of_first(count).saturating_sub(begun));
-        }
-        self.unpaid.refund(at, amount);
-    }
-
-    /// Restarts refill under a new rate or margin, keeping the whole units that it has paid.
-    pub fn retune(&mut self, old: &Rule, new: &Rule, now: Nanos) {
-        if (old.amount, old.margin) == (new.amount, new.margin) {
-            return;
-        }
-        if let Some((at, _)) = self.unpaid.get(0) {
-            self.unpaid.refund(at, self.paid_of_first(old, now));
-        }
-        self.paid_until = ticks(new, now);
-    }
-
-    fn start(&self, rule: &Rule, charged_at: Nanos) -> Ticks {
-        self.paid_until
-            .max(ticks(rule, charged_at.saturating_add(rule.margin)))
+    fn start(&self, context: &Context<'_>, charged_at: Instant) -> Ticks {
+        let due = context.answered_at(charged_at) + context.rule.margin;
+        self.paid_until.max(ticks(context, due))
     }
 
     /// How long refill has worked on the oldest charge.
-    fn progress(&self, rule: &Rule, now: Nanos) -> Ticks {
-        let first = self.unpaid.get(0);
-        first.map_or(0, |(at, _)| {
-            ticks(rule, now).saturating_sub(self.start(rule, at))
+    fn progress(&self, context: &Context<'_>) -> Ticks {
+        self.unpaid.first_time().map_or(0, |at| {
+            ticks(context, context.now.at).saturating_sub(self.start(context, at))
         })
     }
 
-    fn paid_of_first(&self, rule: &Rule, now: Nanos) -> u64 {
-        let paid = self.progress(rule, now) / Ticks::from(rule.span.max(1));
+    fn paid_of_first(&self, context: &Context<'_>) -> u64 {
         let amount = self.unpaid.get(0).map_or(0, |(_, amount)| amount);
-        u64::try_from(paid).unwrap_or(u64::MAX).min(amount)
+        units_paid_in(context, self.progress(context)).min(amount)
     }
 }

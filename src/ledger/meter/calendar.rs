@@ -1,121 +1,125 @@
 //! Usage by calendar period, on the wall clock.
 //!
 //! Every period that has not ended counts, and is charged. That is the margin's rule before a
-//! boundary, and it keeps a step back of the clock from reopening a spent period.
+//! boundary, and it keeps a step back of the clock from reopening a full period.
 
-use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
+use super::context::Context;
 use super::log::Charge;
-use super::rule::{Kind, Rule};
-use crate::config::Period;
-use crate::ledger::time::{HOUR, MINUTE, NEVER, Nanos, Now, SECOND, timestamp};
+use super::period::period_end;
+use super::rule::Rule;
+use crate::ledger::time::{HOUR, Instant, MILLISECOND, Now, nanos};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Calendar {
-    periods: Vec<Usage>,
-    last_charged_at: Nanos,
+    pub periods: Vec<PeriodUsage>,
+    pub last_charged_at: Instant,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Usage {
+#[derive(Clone, Copy, Debug)]
+pub struct PeriodUsage {
     /// When it was first charged. Earlier grants have no part in it.
-    opened: Now,
-    end: Nanos,
-    used: u64,
+    pub opened: Now,
+    /// On the wall clock as it stood then.
+    pub end: Instant,
+    pub used: u64,
+}
+
+impl PeriodUsage {
+    /// If the wall clock has since gone back by more than a period, one of the two readings was
+    /// wrong. The period then ends where it would have on the clock as it stands `now`.
+    fn end(&self, rule: &Rule, now: Now) -> Instant {
+        if self.opened.skew <= now.skew.saturating_add_unsigned(nanos(rule.span)) {
+            return self.end;
+        }
+        let at = self.opened.at;
+        period_end(rule, Now { at, ..now }.wall() + rule.margin)
+    }
+
+    fn is_open(&self, rule: &Rule, now: Now) -> bool {
+        self.end(rule, now) > now.wall()
+    }
+
+    /// A step of the clock may yet be undone, so the period stays up to date until it has ended
+    /// both with the step and without it.
+    fn may_be_open(&self, rule: &Rule, now: Now) -> bool {
+        let skew = self.opened.skew;
+        self.is_open(rule, now) || self.is_open(rule, Now { skew, ..now })
+    }
 }
 
 impl Calendar {
-    /// An ended period is kept for a while, in case the clock steps back into it. One that a step
-    /// forward has ended is kept for as long as it would have been without the step.
-    pub fn expire(&mut self, rule: &Rule, now: Now) {
-        self.periods.retain(|period| {
-            let skew = now.skew.min(period.opened.skew);
-            period.end.saturating_add(rule.span.min(HOUR)) > Now { skew, ..now }.wall()
+    /// An ended period is kept for a while, in case the clock steps back into it.
+    pub fn expire(&mut self, &Context { rule, now, .. }: &Context<'_>) {
+        let at = now.at - rule.span.min(HOUR);
+        (self.periods).retain(|period| period.may_be_open(rule, Now { at, ..now }));
+    }
+
+    pub fn used(&self, context: &Context<'_>) -> u64 {
+        let used = self.counted(context).map(|period| period.used);
+        used.max().unwrap_or(0)
+    }
+
+    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
+        let Context { rule, now, .. } = *context;
+        let full = self.counted(context).filter(|period| period.used > allowed);
+        let waits = full.map(|period| match period.end(rule, now).since(now.wall()) {
+            // Only an unanswered grant keeps it open.
+            Duration::ZERO => MILLISECOND,
+            wait => wait,
         });
+        waits.max().unwrap_or_default()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.periods.is_empty()
-    }
-
-    pub fn used(&self, now: Now) -> u64 {
-        self.open(now).map(|period| period.used).max().unwrap_or(0)
-    }
-
-    pub fn wait(&self, now: Now, allowed: u64) -> Nanos {
-        let full = self.open(now).filter(|period| period.used > allowed);
-        full.map(|period| period.end - now.wall())
-            .max()
-            .unwrap_or(0)
-    }
-
-    pub fn charge(&mut self, rule: &Rule, now: Now, amount: u64) {
-        for wall in [now.wall(), now.wall().saturating_add(rule.margin)] {
-            if self.periods.last().is_none_or(|last| last.end <= wall) {
-                self.periods.push(Usage {
-                    opened: now,
+    pub fn charge(&mut self, context: &Context<'_>, time: Now, amount: u64) {
+        let rule = context.rule;
+        for wall in [time.wall(), time.wall() + rule.margin] {
+            if (self.periods.iter()).all(|period| period.end(rule, time) <= wall) {
+                self.periods.push(PeriodUsage {
+                    opened: time,
                     end: period_end(rule, wall),
                     used: 0,
                 });
             }
         }
-        for period in self
-            .periods
-            .iter_mut()
-            .filter(|period| period.end > now.wall())
-        {
-            period.used = period.used.saturating_add(amount);
+        let counted_at = self.counted_at(context, time);
+        for period in &mut self.periods {
+            if period.may_be_open(rule, counted_at) {
+                period.used = period.used.saturating_add(amount);
+            }
         }
-        self.last_charged_at = now.at;
+        self.last_charged_at = time.at;
     }
 
-    pub fn refund(&mut self, granted: Now, amount: u64) {
+    pub fn refund(&mut self, rule: &Rule, granted: Now, amount: u64) {
         for period in &mut self.periods {
-            if period.opened.at <= granted.at && period.end > granted.wall() {
+            if period.opened.at <= granted.at && period.may_be_open(rule, granted) {
                 period.used = period.used.saturating_sub(amount);
             }
         }
     }
 
-    /// Single grants are not kept, so the total stands at the latest time that it could.
-    pub fn as_charge(&self, now: Now) -> Charge {
-        (self.last_charged_at, self.used(now))
+    /// Single grants are not kept, so the total is dated with the last of them.
+    pub fn as_charge(&self, context: &Context<'_>) -> Charge {
+        (self.last_charged_at, self.used(context))
     }
 
-    fn open(&self, now: Now) -> impl Iterator<Item = &Usage> {
-        self.periods
-            .iter()
-            .filter(move |period| period.end > now.wall())
+    fn counted(&self, context: &Context<'_>) -> impl Iterator<Item = &PeriodUsage> {
+        let counted_at = self.counted_at(context, context.now);
+        let periods = self.periods.iter();
+        periods.filter(move |period| period.is_open(context.rule, counted_at))
     }
-}
 
-/// The end of the period that holds `wall`.
-pub fn period_end(rule: &Rule, wall: Nanos) -> Nanos {
-    let Kind::Calendar { period, timezone } = &rule.kind else {
-        return NEVER;
-    };
-    let end = match period {
-        Period::Minute => Some(next_on_clock(timezone, wall, MINUTE)),
-        Period::Hour => Some(next_on_clock(timezone, wall, HOUR)),
-        Period::Day | Period::Month => last_midnight(timezone, wall, *period),
-    };
-    // Where clocks go back over midnight, the first midnight has passed while the date has not.
-    end.filter(|end| *end > wall)
-        .unwrap_or_else(|| next_on_clock(timezone, wall, HOUR))
-}
-
-fn next_on_clock(timezone: &TimeZone, wall: Nanos, length: Nanos) -> Nanos {
-    let offset = i64::from(timezone.to_offset(timestamp(wall)).seconds()) * SECOND as i64;
-    wall.saturating_add(length - wall.saturating_add_signed(offset) % length)
-}
-
-fn last_midnight(timezone: &TimeZone, wall: Nanos, period: Period) -> Option<Nanos> {
-    let today = timezone.to_datetime(timestamp(wall)).date();
-    let last_day = match period {
-        Period::Month => today.last_of_month(),
-        _ => today,
-    };
-    let midnight = timezone.to_timestamp(last_day.tomorrow().ok()?.into());
-    Nanos::try_from(midnight.ok()?.as_nanosecond()).ok()
+    /// A grant that still waits for the journal may land in the next period, which is charged for
+    /// it only once it is answered. Until then, the period that has it stays open.
+    fn counted_at(&self, context: &Context<'_>, time: Now) -> Now {
+        let at = match context.delays.unanswered_since {
+            Some(since) if since <= self.last_charged_at => {
+                time.at.min(since + context.rule.margin)
+            }
+            _ => time.at,
+        };
+        Now { at, ..time }
+    }
 }

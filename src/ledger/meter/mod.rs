@@ -2,29 +2,30 @@
 
 mod bucket;
 mod calendar;
+mod context;
+mod delays;
 mod log;
+mod period;
 mod rule;
 mod saved;
 mod slots;
-mod sums;
 
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 use self::bucket::Bucket;
 use self::calendar::Calendar;
-pub use self::calendar::period_end;
-pub use self::log::Charge;
-use self::log::Log;
-pub use self::rule::{Kind, Rule};
-pub use self::saved::SavedMeter;
+pub use self::context::{Context, EarlierRefill};
+pub use self::delays::{Delay, Delays};
+pub use self::log::{Charge, Log};
+pub use self::period::{lands_in_later_period, period_end};
+pub use self::rule::{Amount, Kind, Rule};
+pub use self::saved::Rest;
 use self::slots::Slots;
-use super::time::{Nanos, Now};
+use super::format::v1::{self, Serial};
+use super::time::Now;
 
-/// Grants are numbered in the order they were made.
-pub type Serial = u64;
-
-/// Which grant, and when.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// Which grant, and when. Grants are numbered in the order they were made.
+#[derive(Clone, Copy, Debug)]
 pub struct Stamp {
     pub serial: Serial,
     pub time: Now,
@@ -40,26 +41,30 @@ pub enum Meter {
 }
 
 impl Meter {
-    pub fn new(rule: &Rule) -> Self {
-        match rule.kind {
+    pub fn new(context: &Context<'_>) -> Self {
+        match context.rule.kind {
             Kind::Sliding => Self::Sliding(Log::default()),
-            Kind::Bucket => Self::Bucket(Box::default()),
+            Kind::Bucket => Self::Bucket(Box::new(Bucket::new(context))),
             Kind::Calendar { .. } => Self::Calendar(Calendar::default()),
             Kind::InFlight => Self::InFlight(Box::default()),
         }
     }
 
-    /// The result does not depend on how often this runs, so it needs no record.
-    pub fn expire(&mut self, rule: &Rule, now: Now) {
+    /// It depends on time alone, so it needs no record.
+    pub fn expire(&mut self, context: &Context<'_>) {
         match self {
             Self::Sliding(log) => {
-                if let Some(horizon) = now.at.checked_sub(rule.reach()) {
-                    log.drop_until(horizon);
+                let age = context.rule.span_and_margin();
+                if log
+                    .first_time()
+                    .is_some_and(|at| at + age <= context.now.at)
+                {
+                    log.drop_until(context.last_older_than(age));
                 }
             }
-            Self::Bucket(bucket) => bucket.refill(rule, now.at),
-            Self::Calendar(calendar) => calendar.expire(rule, now),
-            Self::InFlight(slots) => slots.expire(now.at),
+            Self::Bucket(bucket) => bucket.refill(context),
+            Self::Calendar(calendar) => calendar.expire(context),
+            Self::InFlight(slots) => slots.expire(context),
         }
     }
 
@@ -67,52 +72,51 @@ impl Meter {
         match self {
             Self::Sliding(log) => log.len(),
             Self::Bucket(bucket) => bucket.unpaid.len(),
-            Self::Calendar(calendar) => usize::from(!calendar.is_empty()),
+            Self::Calendar(calendar) => usize::from(!calendar.periods.is_empty()),
             Self::InFlight(slots) => slots.len(),
         }
     }
 
-    pub fn used(&self, rule: &Rule, now: Now) -> u64 {
+    pub fn used(&self, context: &Context<'_>) -> u64 {
         match self {
             Self::Sliding(log) => log.total(),
-            Self::Bucket(bucket) => bucket.used(rule, now.at),
-            Self::Calendar(calendar) => calendar.used(now),
+            Self::Bucket(bucket) => bucket.used(context),
+            Self::Calendar(calendar) => calendar.used(context),
             Self::InFlight(slots) => slots.len() as u64,
         }
     }
 
     /// How long until at most `allowed` is used. For slots, until the next lease ends.
-    pub fn wait(&self, rule: &Rule, now: Now, allowed: u64) -> Nanos {
+    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
         match self {
             Self::Sliding(log) if log.total() > allowed => {
                 let last_to_leave = log.time_reaching(log.total() - allowed);
-                last_to_leave.map_or(0, |at| now.until(at.saturating_add(rule.reach())))
+                let end = |at| context.answered_at(at) + context.rule.span_and_margin();
+                last_to_leave.map_or(Duration::ZERO, |at| context.now.until(end(at)))
             }
-            Self::InFlight(slots) if slots.len() as u64 > allowed => {
-                slots.first_end().map_or(0, |end| now.until(end))
-            }
-            Self::Sliding(_) | Self::InFlight(_) => 0,
-            Self::Bucket(bucket) => bucket.wait(rule, now.at, allowed),
-            Self::Calendar(calendar) => calendar.wait(now, allowed),
+            Self::InFlight(slots) if slots.len() as u64 > allowed => slots.wait(context),
+            Self::Sliding(_) | Self::InFlight(_) => Duration::ZERO,
+            Self::Bucket(bucket) => bucket.wait(context, allowed),
+            Self::Calendar(calendar) => calendar.wait(context, allowed),
         }
     }
 
     /// Charging slots again for the same grant renews its lease.
-    pub fn charge(&mut self, rule: &Rule, stamp: Stamp, amount: u64) {
+    pub fn charge(&mut self, context: &Context<'_>, stamp: Stamp, amount: u64) {
         match self {
             Self::Sliding(log) => log.push((stamp.time.at, amount)),
             Self::Bucket(bucket) => bucket.unpaid.push((stamp.time.at, amount)),
-            Self::Calendar(calendar) => calendar.charge(rule, stamp.time, amount),
-            Self::InFlight(slots) => slots.lease(stamp.serial, stamp.time.after(rule.span)),
+            Self::Calendar(calendar) => calendar.charge(context, stamp.time, amount),
+            Self::InFlight(slots) => slots.lease(stamp.serial, stamp.time.at + context.rule.span),
         }
     }
 
     /// Takes `amount` off the grant's own charge, so nothing spills into a later window.
-    pub fn refund(&mut self, rule: &Rule, now: Now, grant: Stamp, amount: u64) {
+    pub fn refund(&mut self, context: &Context<'_>, grant: Stamp, amount: u64) {
         match self {
             Self::Sliding(log) => log.refund(grant.time.at, amount),
-            Self::Bucket(bucket) => bucket.refund(rule, now.at, grant.time.at, amount),
-            Self::Calendar(calendar) => calendar.refund(grant.time, amount),
+            Self::Bucket(bucket) => bucket.refund(context, grant.time.at, amount),
+            Self::Calendar(calendar) => calendar.refund(context.rule, grant.time, amount),
             Self::InFlight(slots) => slots.release(grant.serial),
         }
     }
@@ -121,27 +125,40 @@ impl Meter {
         matches!(self, Self::InFlight(slots) if slots.holds(grant))
     }
 
-    pub fn retune(&mut self, old: &Rule, new: &Rule, now: Now) {
-        if let Self::Bucket(bucket) = self {
-            bucket.retune(old, new, now.at);
-        }
-    }
-
-    /// The grants still held, to seed a counter with another window.
-    pub fn charges(&self, now: Now) -> Vec<Charge> {
+    /// The grants that it still holds, to backfill a counter with another window.
+    pub fn history(&self, context: &Context<'_>) -> History<'_> {
         match self {
-            Self::Sliding(log) => log.iter_from(0).collect(),
-            Self::Bucket(bucket) => bucket.unpaid.iter_from(0).collect(),
-            Self::Calendar(calendar) => vec![calendar.as_charge(now)],
-            Self::InFlight(_) => Vec::new(),
+            Self::Sliding(log) => History::Each(log),
+            Self::Bucket(bucket) => History::Each(&bucket.unpaid),
+            Self::Calendar(calendar) => History::Total(calendar.as_charge(context)),
+            Self::InFlight(_) => History::Total((context.now.at, 0)),
         }
     }
+}
+
+pub enum History<'a> {
+    Each(&'a Log),
+    Total(Charge),
 }
 
 /// Whether what a provider said of a call made at `then` is about the window that runs now.
 pub fn is_current(rule: &Rule, then: Now, now: Now) -> bool {
     match rule.kind {
-        Kind::Calendar { .. } => calendar::period_end(rule, then.wall()) > now.wall(),
-        _ => then.after(rule.reach()) > now.at,
+        Kind::Calendar { .. } => period_end(rule, then.wall()) > now.wall(),
+        _ => then.at + rule.span_and_margin() > now.at,
+    }
+}
+
+impl From<v1::Stamp> for Stamp {
+    fn from(v1::Stamp { serial, time }: v1::Stamp) -> Self {
+        let time = time.into();
+        Self { serial, time }
+    }
+}
+
+impl From<Stamp> for v1::Stamp {
+    fn from(Stamp { serial, time }: Stamp) -> Self {
+        let time = time.into();
+        Self { serial, time }
     }
 }

@@ -1,49 +1,45 @@
 //! The part of a limit that a meter needs. It is journaled, so replay needs no configuration.
 
+use std::time::Duration;
+
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Limit, Period};
-use crate::ledger::time::{DAY, HOUR, MINUTE, Nanos, nanos};
+use crate::ledger::format::v1;
+use crate::ledger::time::{DAY, HOUR, MINUTE};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How a limit counts.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub kind: Kind,
-    pub amount: u64,
-    pub capacity: u64,
     /// The window, the lease, or the usual length of a calendar period.
-    pub span: Nanos,
-    pub margin: Nanos,
+    pub span: Duration,
+    pub margin: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How much a counter allows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Amount {
+    /// In each span.
+    pub rate: u64,
+    /// At once. Only a bucket's differs from its rate.
+    pub capacity: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Sliding,
     Bucket,
-    Calendar {
-        #[serde(with = "StoredPeriod")]
-        period: Period,
-        #[serde(with = "jiff::fmt::serde::tz::required")]
-        timezone: TimeZone,
-    },
+    Calendar { period: Period, timezone: TimeZone },
     InFlight,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Period")]
-enum StoredPeriod {
-    Minute,
-    Hour,
-    Day,
-    Month,
 }
 
 impl Rule {
     pub fn of(limit: &Limit) -> Self {
         let (kind, span) = match limit.kind.clone() {
-            config::Kind::Sliding { window } => (Kind::Sliding, nanos(window)),
-            config::Kind::Bucket { window, .. } => (Kind::Bucket, nanos(window)),
-            config::Kind::InFlight { lease } => (Kind::InFlight, nanos(lease)),
+            config::Kind::Sliding { window } => (Kind::Sliding, window),
+            config::Kind::Bucket { window, .. } => (Kind::Bucket, window),
+            config::Kind::InFlight { lease } => (Kind::InFlight, lease),
             config::Kind::Calendar { period, timezone } => {
                 let span = match period {
                     Period::Minute => MINUTE,
@@ -54,13 +50,8 @@ impl Rule {
                 (Kind::Calendar { period, timezone }, span)
             }
         };
-        Self {
-            kind,
-            amount: limit.amount,
-            capacity: limit.capacity(),
-            span,
-            margin: nanos(limit.margin),
-        }
+        let margin = limit.margin;
+        Self { kind, span, margin }
     }
 
     /// Whether history kept under one rule means the same under the other.
@@ -77,7 +68,45 @@ impl Rule {
     }
 
     /// How long an entry of a sliding log counts.
-    pub fn reach(&self) -> Nanos {
+    pub fn span_and_margin(&self) -> Duration {
         self.span.saturating_add(self.margin)
+    }
+}
+
+impl From<v1::Kind> for Kind {
+    fn from(kind: v1::Kind) -> Self {
+        match kind {
+            v1::Kind::Sliding => Self::Sliding,
+            v1::Kind::Bucket => Self::Bucket,
+            v1::Kind::InFlight => Self::InFlight,
+            v1::Kind::Calendar { period, timezone } => {
+                let period = match period {
+                    v1::Period::Minute => Period::Minute,
+                    v1::Period::Hour => Period::Hour,
+                    v1::Period::Day => Period::Day,
+                    v1::Period::Month => Period::Month,
+                };
+                Self::Calendar { period, timezone }
+            }
+        }
+    }
+}
+
+impl From<Kind> for v1::Kind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Sliding => Self::Sliding,
+            Kind::Bucket => Self::Bucket,
+            Kind::InFlight => Self::InFlight,
+            Kind::Calendar { period, timezone } => {
+                let period = match period {
+                    Period::Minute => v1::Period::Minute,
+                    Period::Hour => v1::Period::Hour,
+                    Period::Day => v1::Period::Day,
+                    Period::Month => v1::Period::Month,
+                };
+                Self::Calendar { period, timezone }
+            }
+        }
     }
 }

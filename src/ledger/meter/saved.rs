@@ -1,88 +1,124 @@
-//! A meter in a snapshot. A long log goes in parts, so that saving it never holds up answers.
+//! A meter in a snapshot. A long one goes in parts, so that saving it never holds up answers.
 
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
-use super::bucket::Ticks;
-use super::calendar::Calendar;
+use super::Meter;
+use super::calendar::PeriodUsage;
 use super::log::Log;
-use super::{Meter, Serial};
-use crate::ledger::time::Nanos;
+use crate::ledger::budget::{Budget, Item};
+use crate::ledger::format::v1::{self, Serial};
+use crate::ledger::time::{Instant, nanos};
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum SavedMeter {
-    Sliding(LogPart),
-    Bucket(LogPart, Ticks),
-    Calendar(Calendar),
-    InFlight(Vec<(Serial, Nanos)>),
-}
-
-/// Replaces a log from `from` on. The parts after it bring the rest back.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct LogPart {
-    from: Nanos,
-    /// Each charge's time since the one before, which is short to store, and its amount.
-    charges: Vec<(Nanos, u64)>,
+/// Where a meter's next part starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Rest {
+    Log(Instant),
+    Leases(Serial),
 }
 
 impl Meter {
-    /// Saves about `most` entries from `from` on, and says where the next part starts.
-    pub fn save(&self, from: Nanos, most: usize) -> (SavedMeter, Option<Nanos>) {
+    /// Saves a log from `from` on, or the first of the leases, as far as the budget goes.
+    pub fn save(&self, from: Instant, budget: &mut Budget) -> (v1::Meter, Option<Rest>) {
         match self {
             Self::Sliding(log) => {
-                let (part, next) = LogPart::of(log, from, most);
-                (SavedMeter::Sliding(part), next)
+                let (part, rest) = save_log(log, from, budget);
+                (v1::Meter::Sliding(part), rest)
             }
             Self::Bucket(bucket) => {
-                let (part, next) = LogPart::of(&bucket.unpaid, from, most);
-                (SavedMeter::Bucket(part, bucket.paid_until), next)
+                let (unpaid, rest) = save_log(&bucket.unpaid, from, budget);
+                let paid_until = bucket.paid_until;
+                (v1::Meter::Bucket { unpaid, paid_until }, rest)
             }
-            Self::Calendar(calendar) => (SavedMeter::Calendar(calendar.clone()), None),
-            Self::InFlight(slots) => (SavedMeter::InFlight(slots.iter().collect()), None),
+            Self::Calendar(calendar) => {
+                let periods = calendar.periods.iter().map(|period| v1::PeriodUsage {
+                    opened: period.opened.into(),
+                    end: period.end.as_nanos(),
+                    used: period.used,
+                });
+                let saved = v1::Meter::Calendar {
+                    periods: periods.collect(),
+                    last_charged_at: calendar.last_charged_at.as_nanos(),
+                };
+                (saved, None)
+            }
+            Self::InFlight(_) => {
+                let (leases, rest) = self.leases_from(0, budget);
+                let leases = leases.iter().map(|(grant, end)| (*grant, end.as_nanos()));
+                (v1::Meter::InFlight(leases.collect()), rest)
+            }
         }
     }
 
+    pub fn leases_from(
+        &self,
+        first: Serial,
+        budget: &mut Budget,
+    ) -> (Vec<(Serial, Instant)>, Option<Rest>) {
+        let Self::InFlight(slots) = self else {
+            return (Vec::new(), None);
+        };
+        let mut all = slots.iter_from(first);
+        let leases: Vec<_> = all.by_ref().take(budget.fits(Item::Lookup)).collect();
+        budget.spend(Item::Lookup, leases.len());
+        (leases, all.next().map(|(grant, _)| Rest::Leases(grant)))
+    }
+
     /// A part of another kind than this meter changes nothing.
-    pub fn restore(&mut self, saved: &SavedMeter) {
+    pub fn restore(&mut self, saved: v1::Meter) {
         match (self, saved) {
-            (Self::Sliding(log), SavedMeter::Sliding(part)) => part.restore(log),
-            (Self::Bucket(bucket), SavedMeter::Bucket(part, paid_until)) => {
-                part.restore(&mut bucket.unpaid);
-                bucket.paid_until = *paid_until;
+            (Self::Sliding(log), v1::Meter::Sliding(part)) => restore_log(log, &part),
+            (Self::Bucket(bucket), v1::Meter::Bucket { unpaid, paid_until }) => {
+                restore_log(&mut bucket.unpaid, &unpaid);
+                bucket.paid_until = paid_until;
             }
-            (Self::Calendar(calendar), SavedMeter::Calendar(saved)) => calendar.clone_from(saved),
-            (Self::InFlight(slots), SavedMeter::InFlight(leases)) => {
+            (
+                Self::Calendar(calendar),
+                v1::Meter::Calendar {
+                    periods,
+                    last_charged_at,
+                },
+            ) => {
+                let periods = periods.into_iter().map(|period| PeriodUsage {
+                    opened: period.opened.into(),
+                    end: Instant::from_nanos(period.end),
+                    used: period.used,
+                });
+                calendar.periods = periods.collect();
+                calendar.last_charged_at = Instant::from_nanos(last_charged_at);
+            }
+            (Self::InFlight(slots), v1::Meter::InFlight(leases)) => {
                 **slots = Default::default();
-                leases
-                    .iter()
-                    .for_each(|(grant, end)| slots.lease(*grant, *end));
+                for (grant, end) in leases {
+                    slots.lease(grant, Instant::from_nanos(end));
+                }
             }
             _ => {}
         }
     }
 }
 
-impl LogPart {
-    fn of(log: &Log, from: Nanos, most: usize) -> (Self, Option<Nanos>) {
-        let first = log.index_at(from);
-        // With no older charge left, the earlier parts are out of date too.
-        let from = if first == 0 { 0 } else { from };
-        let (mut charges, mut previous) = (Vec::new(), from);
-        for (at, amount) in log.iter_from(first) {
-            if charges.len() >= most.max(1) && at > previous {
-                return (Self { from, charges }, Some(at));
-            }
-            charges.push((at - previous, amount));
-            previous = at;
-        }
-        (Self { from, charges }, None)
-    }
+fn save_log(log: &Log, from: Instant, budget: &mut Budget) -> (v1::LogPart, Option<Rest>) {
+    // With no older charge left, the earlier parts are out of date too.
+    let from = if log.index_at(from) == 0 {
+        Instant::ZERO
+    } else {
+        from
+    };
+    let (part, next) = log.part_from(from, budget);
+    let mut previous = from;
+    let charges = part.map(|(at, amount)| {
+        let gap = at.since(std::mem::replace(&mut previous, at));
+        (nanos(gap), amount)
+    });
+    let (from, charges) = (from.as_nanos(), charges.collect());
+    (v1::LogPart { from, charges }, next.map(Rest::Log))
+}
 
-    fn restore(&self, log: &mut Log) {
-        let mut at = self.from;
-        let charges = self.charges.iter().map(|(gap, amount)| {
-            at = at.saturating_add(*gap);
-            (at, *amount)
-        });
-        log.replace_from(self.from, charges);
-    }
+fn restore_log(log: &mut Log, part: &v1::LogPart) {
+    let from = Instant::from_nanos(part.from);
+    let charges = part.charges.iter().scan(from, |at, &(gap, amount)| {
+        *at = *at + Duration::from_nanos(gap);
+        Some((*at, amount))
+    });
+    log.replace_from(from, charges);
 }

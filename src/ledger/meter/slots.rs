@@ -1,14 +1,19 @@
 //! Calls in flight, each with a lease.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use super::Serial;
-use crate::ledger::time::Nanos;
+use super::context::Context;
+use crate::ledger::format::v1::Serial;
+use crate::ledger::time::{Instant, MILLISECOND};
+
+/// The rest keep their slots until the counter is next used, so that no call waits for them all.
+const MAX_EXPIRED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Slots {
-    ends: BTreeMap<Serial, Nanos>,
-    by_end: BTreeSet<(Nanos, Serial)>,
+    ends: BTreeMap<Serial, Instant>,
+    by_end: BTreeSet<(Instant, Serial)>,
 }
 
 impl Slots {
@@ -20,15 +25,19 @@ impl Slots {
         self.ends.contains_key(&grant)
     }
 
-    pub fn first_end(&self) -> Option<Nanos> {
-        self.by_end.first().map(|(end, _)| *end)
+    /// How long until the next lease ends.
+    pub fn wait(&self, context: &Context<'_>) -> Duration {
+        match self.first_end(context) {
+            Some((end, _)) if end > context.now.at => context.now.until(end),
+            _ => MILLISECOND,
+        }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Serial, Nanos)> {
-        self.ends.iter().map(|(grant, end)| (*grant, *end))
+    pub fn iter_from(&self, grant: Serial) -> impl Iterator<Item = (Serial, Instant)> {
+        self.ends.range(grant..).map(|(grant, end)| (*grant, *end))
     }
 
-    pub fn lease(&mut self, grant: Serial, end: Nanos) {
+    pub fn lease(&mut self, grant: Serial, end: Instant) {
         self.release(grant);
         self.ends.insert(grant, end);
         self.by_end.insert((end, grant));
@@ -40,9 +49,18 @@ impl Slots {
         }
     }
 
-    pub fn expire(&mut self, now: Nanos) {
-        while let Some(&(_, grant)) = self.by_end.first().filter(|(end, _)| *end <= now) {
-            self.release(grant);
+    pub fn expire(&mut self, context: &Context<'_>) {
+        for _ in 0..MAX_EXPIRED_AT_ONCE {
+            match self.first_end(context) {
+                Some((end, grant)) if end <= context.now.at => self.release(grant),
+                _ => return,
+            }
         }
+    }
+
+    /// A lease runs from its answer.
+    fn first_end(&self, context: &Context<'_>) -> Option<(Instant, Serial)> {
+        let (&(end, grant), lease) = (self.by_end.first()?, context.rule.span);
+        Some((context.answered_at(end - lease) + lease, grant))
     }
 }

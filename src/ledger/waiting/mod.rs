@@ -1,213 +1,189 @@
 //! Calls that wait for room: by priority, then by arrival.
+//!
+//! Each `group` of accounts has its own `queue`. A change to the state only marks what it touched;
+//! `serve` does the work that follows, in slices.
 
+mod group;
+mod hold;
 mod queue;
-mod room;
+mod schedule;
+mod serve;
+mod waiters;
 
-use std::ops::Range;
-use std::sync::Arc;
+use self::schedule::Schedule;
+pub use self::waiters::Rank;
+use self::waiters::{Waiter, Waiters};
+use super::accounts::{AccountId, Accounts, GroupId};
+use super::admission::{Candidates, Constraint};
+use super::budget::{Budget, Item};
+use super::call::{Answer, Call, CallError, Cap, Grant, Invalid, Ticket};
+use super::quotas::Quotas;
+use super::state::Change;
+use super::time::Instant;
 
-pub use self::queue::Rank;
-use self::queue::{Hold, Place};
-use self::room::Waiter;
-pub use self::room::WaitingRoom;
-use super::Ledger;
-use super::accounts::AccountId;
-use super::call::{Call, Decision, Grant, Reason, Ticket};
-use super::error::CallError;
-use super::route::Routes;
-use super::time::{NEVER, Nanos, Now};
-use super::verdict::{Obstacle, Obstacles, Verdict, is_hopeless};
+#[derive(Default)]
+pub struct Waiting {
+    waiters: Waiters,
+    groups: Schedule,
+    /// Those who were sent away, and have yet to be told.
+    dismissed: Vec<(Waiters, CallError)>,
+    last_ticket: Ticket,
+    pub answers: Vec<(Ticket, Answer)>,
+}
 
-impl Ledger {
-    /// Moves time on, and answers the waiters whose turn or deadline has come.
-    pub fn advance(&mut self, now: Now) {
-        self.set_time(now);
-        if self.room.is_empty() {
-            return;
-        }
-        self.room.queue.ring_alarms(self.now.at);
-        self.serve();
-        while let Some(ticket) = self.first_overdue() {
-            self.review(ticket);
-            self.serve();
-        }
+impl Waiting {
+    pub fn count(&self, account: AccountId) -> usize {
+        self.waiters.count(account)
     }
 
-    /// When [`Self::advance`] next has something to do.
-    pub fn next_wake(&self) -> Option<Nanos> {
-        let (deadline, _) = self.room.deadlines_from(0).next()?;
-        if self.room.queue.next().is_some() {
-            return Some(self.now.at);
-        }
-        Some(self.room.queue.next_alarm().unwrap_or(NEVER).min(deadline))
+    /// A new call's place in the order.
+    pub fn rank(&mut self, call: &Call) -> Result<Rank, Invalid> {
+        self.last_ticket += 1;
+        self.waiters.rank(call, self.last_ticket)
     }
 
-    /// A waiter that leaves gets no answer and costs nothing. Says whether it was still waiting.
-    pub fn cancel(&mut self, ticket: Ticket, now: Now) -> bool {
-        let was_waiting = self.room.remove(ticket).is_some();
-        self.advance(now);
-        was_waiting
+    /// Tells, for each counter, whether a waiter ahead of `rank` blocks it, and until when at least.
+    pub fn blocking(&self, group: GroupId, rank: Rank) -> impl Fn(&Constraint) -> Option<Instant> {
+        let group = self.groups.get(group);
+        move |constraint| group?.queue.blocked_until(constraint, rank)
     }
 
-    /// Answers every waiter with `error`.
-    pub fn dismiss_waiters(&mut self, error: &CallError) {
-        let waiters = self.room.take_all().into_iter();
-        self.answers
-            .extend(waiters.map(|waiter| (waiter.rank.ticket, Err(error.clone()))));
-    }
-
-    pub(super) fn wait(
+    pub fn add(
         &mut self,
+        quotas: &mut Quotas,
         call: Call,
         target: AccountId,
-        routes: Routes,
+        candidates: Candidates,
         rank: Rank,
-    ) -> Result<Ticket, CallError> {
-        self.check_cap(
-            target,
-            self.room.count(target),
-            self.caps.waiters,
-            "waiters",
-        )?;
-        let deadline = self.now.after(call.max_wait);
-        self.room.insert(Waiter {
+    ) -> Result<(), CallError> {
+        // A call with no `max_wait` is here for a moment, and a full queue must not refuse it.
+        let count = self.count(target) / if call.max_wait.is_zero() { 2 } else { 1 };
+        quotas.check_cap(Cap::Waiters, count, target, None)?;
+        let (arrived_at, group) = (quotas.state.now().at, quotas.accounts.group(target));
+        let waiter = Waiter {
             call,
             target,
-            routes: Arc::new(routes),
+            candidates,
             rank,
-            deadline,
-        });
-        self.serve();
-        Ok(rank.ticket)
-    }
-
-    /// Judges every waiter anew, under another configuration.
-    pub(super) fn reseat_waiters(&mut self) {
-        for waiter in self.room.take_all() {
-            let target = self.accounts.find(&waiter.call.provider);
-            let mut routes = Routes::new();
-            let route = |target| {
-                self.accounts
-                    .route(target, &waiter.call, &mut routes)
-                    .map(|()| target)
-            };
-            match target.and_then(route) {
-                Ok(target) => self.room.insert(Waiter {
-                    target,
-                    routes: Arc::new(routes),
-                    ..waiter
-                }),
-                Err(error) => self.answers.push((waiter.rank.ticket, Err(error))),
-            }
-        }
-        self.review_deadlines(0..NEVER);
-    }
-
-    /// Grants to waiters, best first, until each that is left is known to be held.
-    pub(super) fn serve(&mut self) {
-        while let Some(place) = self.room.queue.next() {
-            if let Some(hold) = self
-                .review(place.0.ticket)
-                .and_then(|held| self.hold(place, &held))
-            {
-                self.room.queue.hold(place, hold);
-            }
-        }
-    }
-
-    /// Denies the waiters that a hold over this time has left without hope.
-    pub(super) fn review_deadlines(&mut self, held: Range<Nanos>) {
-        let deadlines = self.room.deadlines_from(held.start);
-        let within = deadlines.take_while(|(deadline, _)| *deadline < held.end);
-        for (_, ticket) in within.collect::<Vec<_>>() {
-            self.serve();
-            self.review(ticket);
-        }
-        self.serve();
-    }
-
-    pub(super) fn answer_duplicates(&mut self, request_id: &str, grant: &Grant) {
-        while let Some(ticket) = self.room.first_with(request_id) {
-            self.room.remove(ticket);
-            self.answers
-                .push((ticket, Ok(Decision::Granted(grant.clone()))));
-        }
-    }
-
-    fn first_overdue(&self) -> Option<Ticket> {
-        let (deadline, ticket) = self.room.deadlines_from(0).next()?;
-        (deadline <= self.now.at).then_some(ticket)
-    }
-
-    /// Answers the waiter if it can go, or has no hope or time left. Otherwise says what holds it.
-    fn review(&mut self, ticket: Ticket) -> Option<Vec<Obstacles>> {
-        let waiter = self.room.get(ticket)?;
-        let (routes, rank, patience) = (
-            waiter.routes.clone(),
-            waiter.rank,
-            self.now.until(waiter.deadline),
-        );
-        let arrived_at = waiter.deadline.saturating_sub(waiter.call.max_wait);
-        let (target, waited) = (waiter.target, self.now.at.saturating_sub(arrived_at));
-        let answer = match self.judge(&routes, rank) {
-            Verdict::Held(held) if patience > 0 && !is_hopeless(&held, patience) => {
-                return Some(held.into_vec());
-            }
-            Verdict::Held(held) => {
-                self.room.remove(ticket);
-                Ok(Decision::Denied(self.denial(&routes, &held)))
-            }
-            Verdict::Clear(route) => {
-                let waiter = self.room.remove(ticket)?;
-                self.grant(waiter.call, waiter.target, &routes[route])
-                    .map(Decision::Granted)
-            }
+            arrived_at,
         };
-        self.tallies[target].count_wait(waited, &answer);
-        self.answers.push((ticket, answer));
-        None
+        self.groups
+            .change(group, |group| group.insert(&waiter, &quotas.accounts));
+        self.waiters.insert(waiter);
+        self.catch_up(quotas, group);
+        Ok(())
     }
 
-    /// Which gates a held waiter blocks on one route. One that is paused, or stuck on a `per`
-    /// counter, blocks only that scope, so that a stuck user holds up nobody else.
-    fn hold(&self, (rank, route): Place, held: &[Obstacles]) -> Option<Hold> {
-        let waiter = self.room.get(rank.ticket)?;
-        let (obstacles, steps) = (&held[route], &waiter.routes[route].steps);
-        let per = |obstacle: &Obstacle| {
-            self.accounts
-                .limit(&steps[obstacle.step])
-                .map_or(&[][..], |limit| &limit.per)
-        };
-        let is_paused = obstacles
-            .iter()
-            .any(|obstacle| obstacle.reason == Reason::Paused);
-        let scoped = obstacles
-            .iter()
-            .filter(|obstacle| !per(obstacle).is_empty());
-        let scope = scoped
-            .max_by_key(|obstacle| obstacle.wait)
-            .map_or(&[][..], per);
-        let blocking = obstacles.iter().filter(|obstacle| match is_paused {
-            true => obstacle.reason == Reason::Paused,
-            false => scope.iter().all(|label| per(obstacle).contains(label)),
-        });
+    /// Says whether it was still waiting.
+    pub fn cancel(&mut self, accounts: &Accounts, ticket: Ticket) -> bool {
+        self.remove(accounts, ticket).is_some()
+    }
 
-        // It may also leave the line by another of its routes, or at its deadline.
-        let longest = |obstacles: &Obstacles| obstacles.iter().map(|obstacle| obstacle.wait).max();
-        let soonest = held.iter().filter_map(longest).min().unwrap_or(NEVER);
-        let until = |obstacle: &Obstacle| {
-            self.now
-                .after(obstacle.wait.min(soonest))
-                .min(waiter.deadline)
+    /// Waiters that repeat a granted call get the same grant.
+    pub fn share_grant(&mut self, group: GroupId, call: &Call, grant: &Grant) {
+        if let Some(tickets) = self.waiters.take_tickets_with(&call.request_id) {
+            self.groups.change(group, |group| {
+                group.duplicates.push((tickets, grant.clone()))
+            });
+        }
+    }
+
+    pub fn dismiss_all(&mut self, quotas: &mut Quotas, error: &CallError) {
+        let waiters = std::mem::take(&mut self.waiters);
+        quotas
+            .state
+            .discard(waiters.len(), std::mem::take(&mut self.groups));
+        self.dismissed.push((waiters, error.clone()));
+        self.answer_dismissed(&mut { Budget::SLICE });
+    }
+
+    /// Waits on calendar limits were worked out on the wall clock as it stood.
+    pub fn follow_clock_step(&mut self) {
+        for id in self.groups.ids_with_calendar() {
+            self.groups.change(id, |group| group.queue.release_all());
+        }
+    }
+
+    /// Marks the waiters that the latest changes may have touched.
+    #[inline]
+    pub fn follow_changes(&mut self, quotas: &mut Quotas) {
+        if self.groups.is_empty() {
+            quotas.accounts.changed_groups.clear();
+            quotas.state.changes = None;
+            return;
+        }
+        for id in std::mem::take(&mut quotas.accounts.changed_groups) {
+            if let Some(old) = self.groups.take(id) {
+                let new = quotas.accounts.group(id);
+                self.groups
+                    .change(new, |group| group.requeue(old, &mut quotas.state));
+            }
+        }
+        for change in quotas.state.changes.replace(Vec::new()).unwrap_or_default() {
+            self.follow(quotas, change);
+        }
+    }
+
+    /// When [`Self::advance`] next has something to do. It may be long past.
+    pub fn next_wake(&self) -> Option<Instant> {
+        match self.dismissed.is_empty() {
+            true => self.groups.first_due().map(|(at, _)| at),
+            false => Some(Instant::ZERO),
+        }
+    }
+
+    /// Says whether nothing more is due.
+    pub fn advance(&mut self, quotas: &mut Quotas, mut budget: Budget) -> bool {
+        self.answer_dismissed(&mut budget);
+        let now = quotas.state.now().at;
+        while budget.is_left()
+            && let Some((_, group)) = self.groups.first_due().filter(|(at, _)| *at <= now)
+        {
+            self.serve(quotas, group, &mut budget);
+        }
+        self.next_wake().is_none_or(|at| at > now)
+    }
+
+    fn follow(
+        &mut self,
+        Quotas {
+            accounts, state, ..
+        }: &Quotas,
+        change: Change,
+    ) {
+        let name = match &change {
+            Change::Counter(set, _) => state.sets.definition(*set).map(|it| &it.account),
+            Change::Account(account) | Change::Pause { account, .. } => Some(account),
         };
-        let timed = blocking
-            .clone()
-            .filter(|obstacle| obstacle.reason != Reason::Queued);
-        Some(Hold {
-            gates: blocking
-                .map(|obstacle| (steps[obstacle.step].gate.clone(), until(obstacle)))
-                .collect(),
-            wake_at: timed.map(|obstacle| self.now.after(obstacle.wait)).min(),
-        })
+        let account = name.and_then(|name| accounts.get(name));
+        let Some(account) = account.filter(|id| self.groups.get(accounts.group(*id)).is_some())
+        else {
+            return;
+        };
+        self.groups
+            .change(accounts.group(account), |group| match change {
+                Change::Counter(set, key) => group.queue.release(&Constraint::Counter(set, key)),
+                Change::Account(_) => group.queue.release_all(),
+                Change::Pause { key, from, to, .. } => group.follow_pause(account, key, from, to),
+            });
+    }
+
+    fn remove(&mut self, accounts: &Accounts, ticket: Ticket) -> Option<Waiter> {
+        let waiter = self.waiters.remove(ticket)?;
+        self.groups
+            .change(accounts.group(waiter.target), |group| group.remove(&waiter));
+        Some(waiter)
+    }
+
+    fn answer_dismissed(&mut self, budget: &mut Budget) {
+        while budget.is_left()
+            && let Some((waiters, error)) = self.dismissed.last_mut()
+        {
+            budget.spend(Item::Lookup, 1);
+            match waiters.remove_first() {
+                Some(ticket) => self.answers.push((ticket, Err(error.clone()))),
+                None => drop(self.dismissed.pop()),
+            }
+        }
     }
 }

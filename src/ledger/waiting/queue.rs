@@ -1,52 +1,42 @@
 //! Which waiter to judge next, in logarithmic time however many wait.
 //!
-//! Each route of each waiter is a path in a tree of gates, widest gate first, so waiters that
-//! share gates share a branch. A branch offers its best waiter to its parent, unless that waiter
-//! is held at the branch's own gate: then all behind it are held too, and none is looked at.
+//! Each candidate of each waiter is a path in a tree of constraints, the most shared first, so
+//! waiters that share constraints share a branch. A branch offers its best waiter to its parent,
+//! unless that waiter is held at the branch's own constraint: then all behind it are held too, and
+//! none is looked at.
 //!
-//! A held waiter also stands in the line of each gate that it blocks, which is how calls on other
-//! branches find it. Whenever a line or its gate changes, all in the line are judged again.
+//! A held waiter also stands in the line of each constraint that it blocks, which is how calls on
+//! other branches find it. Whenever a line or its constraint changes, all in the line are released,
+//! to be judged again.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use indexmap::IndexMap;
 use slab::Slab;
 
-use crate::ledger::call::Ticket;
-use crate::ledger::route::Gate;
-use crate::ledger::time::Nanos;
+use super::hold::Hold;
+use super::waiters::Rank;
+use crate::ledger::admission::Constraint;
+use crate::ledger::time::Instant;
 
-/// The least is served first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rank {
-    pub priority: Reverse<i32>,
-    /// A duplicate shares this with the call that it joins.
-    pub arrival: Ticket,
-    pub ticket: Ticket,
-}
-
-/// One route of one waiter.
+/// A waiter, and the position of one of its candidates.
 pub type Place = (Rank, usize);
 
-pub struct Hold {
-    /// The gates that it blocks, each with the earliest time that it may stop.
-    pub gates: Vec<(Gate, Nanos)>,
-    /// When time alone changes its standing.
-    pub wake_at: Option<Nanos>,
-}
-
 type BranchId = usize;
+/// Each with the earliest time that it may stop blocking.
+type Line = BTreeMap<Place, Instant>;
 
 struct Branch {
     parent: Option<BranchId>,
-    gate: Gate,
+    constraint: Constraint,
     /// The offers of its children, and the places whose path ends here.
     ready: BTreeSet<Place>,
     offer: Option<Place>,
     paths: usize,
 }
 
-struct Spot {
+struct Path {
     leaf: BranchId,
     /// With the branch that it closes.
     hold: Option<(Hold, BranchId)>,
@@ -55,48 +45,57 @@ struct Spot {
 #[derive(Default)]
 pub struct Queue {
     branches: Slab<Branch>,
-    children: HashMap<(Option<BranchId>, Gate), BranchId>,
-    /// How many paths go through each gate.
-    traffic: HashMap<Gate, usize>,
+    children: HashMap<(Option<BranchId>, Constraint), BranchId>,
+    /// How many paths go through each constraint.
+    traffic: HashMap<Constraint, usize>,
     /// The offers of the top branches.
     ready: BTreeSet<Place>,
-    spots: HashMap<Place, Spot>,
-    lines: HashMap<Gate, BTreeMap<Place, Nanos>>,
-    alarms: BTreeSet<(Nanos, Place)>,
+    paths: HashMap<Place, Path>,
+    lines: IndexMap<Constraint, Line>,
+    /// The held places that each of [`Hold::pauses`] concerns.
+    by_pause: HashMap<Constraint, Line>,
+    alarms: BTreeSet<(Instant, Place)>,
+    /// Places whose holds are still to be lifted. None is held anew before they all are.
+    releasing: Vec<Line>,
+    is_releasing_all: bool,
 }
 
 impl Queue {
-    /// The best place that is not known to be held.
+    /// When [`Self::release_next`] or [`Self::next`] has something. It may be long past.
+    pub fn due_at(&self) -> Instant {
+        if self.is_releasing_all || !self.releasing.is_empty() || !self.ready.is_empty() {
+            return Instant::ZERO;
+        }
+        self.alarms.first().map_or(Instant::NEVER, |(at, _)| *at)
+    }
+
+    /// The best place that is not known to be held, once nothing is left to release.
     pub fn next(&self) -> Option<Place> {
         self.ready.first().copied()
     }
 
-    pub fn next_alarm(&self) -> Option<Nanos> {
-        self.alarms.first().map(|(at, _)| *at)
-    }
-
-    /// If a waiter ahead of `rank` blocks the gate, the earliest time that it may stop.
-    pub fn blocked_until(&self, gate: &Gate, rank: Rank) -> Option<Nanos> {
-        let ((first, _), until) = self.lines.get(gate)?.first_key_value()?;
+    /// If a waiter ahead of `rank` blocks the constraint, the earliest time that it may stop.
+    pub fn blocked_until(&self, constraint: &Constraint, rank: Rank) -> Option<Instant> {
+        let ((first, _), until) = self.lines.get(constraint)?.first_key_value()?;
         (*first < rank).then_some(*until)
     }
 
-    pub fn insert(&mut self, place: Place, mut path: Vec<Gate>) {
-        // Any order is correct. With the busiest gate first, few branches are held at each.
-        path.sort_by_key(|gate| match gate {
-            Gate::Pause(_, scope) | Gate::Counter(_, scope) if scope.is_empty() => None,
-            _ => Some(Reverse(self.traffic.get(gate).copied())),
+    pub fn insert(&mut self, place: Place, mut path: Vec<Constraint>) {
+        // Any order is correct. With the busiest first, few branches are held at each constraint.
+        path.sort_by_key(|constraint| match constraint {
+            Constraint::Pause(_, key) | Constraint::Counter(_, key) if key.is_empty() => None,
+            _ => Some(Reverse(self.traffic.get(constraint).copied())),
         });
         let mut parent = None;
-        for gate in path {
-            *self.traffic.entry(gate.clone()).or_default() += 1;
+        for constraint in path {
+            *self.traffic.entry(constraint.clone()).or_default() += 1;
             let id = *self
                 .children
-                .entry((parent, gate.clone()))
+                .entry((parent, constraint.clone()))
                 .or_insert_with(|| {
                     self.branches.insert(Branch {
                         parent,
-                        gate,
+                        constraint,
                         ready: BTreeSet::new(),
                         offer: None,
                         paths: 0,
@@ -106,53 +105,59 @@ impl Queue {
             parent = Some(id);
         }
         let Some(leaf) = parent else { return };
-        self.spots.insert(place, Spot { leaf, hold: None });
+        self.paths.insert(place, Path { leaf, hold: None });
         self.branches[leaf].ready.insert(place);
         self.update_offers(leaf);
     }
 
     pub fn remove(&mut self, place: Place) {
-        self.release(vec![place]);
-        let Some(Spot { leaf, .. }) = self.spots.remove(&place) else {
+        self.lift_hold(place);
+        let Some(Path { leaf, .. }) = self.paths.remove(&place) else {
             return;
         };
         self.branches[leaf].ready.remove(&place);
         self.update_offers(leaf);
         for id in self.path_up(leaf).collect::<Vec<_>>() {
-            let gate = &self.branches[id].gate;
-            match self.traffic.get_mut(gate) {
+            let constraint = &self.branches[id].constraint;
+            match self.traffic.get_mut(constraint) {
                 Some(paths) if *paths > 1 => *paths -= 1,
-                _ => drop(self.traffic.remove(gate)),
+                _ => drop(self.traffic.remove(constraint)),
             }
             self.branches[id].paths -= 1;
             if self.branches[id].paths == 0 {
                 let branch = self.branches.remove(id);
-                self.children.remove(&(branch.parent, branch.gate));
+                self.children.remove(&(branch.parent, branch.constraint));
             }
         }
     }
 
     /// `place` is the one that [`Self::next`] gave.
     pub fn hold(&mut self, place: Place, hold: Hold) {
-        let Some(leaf) = self.spots.get(&place).map(|spot| spot.leaf) else {
+        let Some(leaf) = self.paths.get(&place).map(|path| path.leaf) else {
             return;
         };
         let is_blocked = |id: &BranchId| {
-            hold.gates
+            hold.blocks
                 .iter()
-                .any(|(gate, _)| *gate == self.branches[*id].gate)
+                .any(|(it, _)| *it == self.branches[*id].constraint)
         };
         let widest = self.path_up(leaf).filter(is_blocked).last().unwrap_or(leaf);
-        for (gate, until) in &hold.gates {
+        for (constraint, until) in &hold.blocks {
             self.lines
-                .entry(gate.clone())
+                .entry(constraint.clone())
                 .or_default()
                 .insert(place, *until);
         }
+        for pause in &hold.pauses {
+            self.by_pause
+                .entry(pause.clone())
+                .or_default()
+                .insert(place, Instant::ZERO);
+        }
         self.alarms.extend(hold.wake_at.map(|at| (at, place)));
-        self.spots.insert(
+        self.paths.insert(
             place,
-            Spot {
+            Path {
                 leaf,
                 hold: Some((hold, widest)),
             },
@@ -160,43 +165,56 @@ impl Queue {
         self.update_offers(widest);
     }
 
-    /// Call it when usage or a pause at the gate has changed.
-    pub fn reconsider(&mut self, gate: &Gate) {
-        if let Some(line) = self.lines.get(gate) {
-            self.release(line.keys().copied().collect());
+    /// Call it when usage or a pause has changed.
+    pub fn release(&mut self, constraint: &Constraint) {
+        self.releasing.extend(self.lines.swap_remove(constraint));
+        self.releasing.extend(self.by_pause.remove(constraint));
+    }
+
+    pub fn release_all(&mut self) {
+        self.is_releasing_all = !self.lines.is_empty();
+    }
+
+    /// Lifts one hold that is released or has run out, and says whether there was any.
+    pub fn release_next(&mut self, now: Instant) -> bool {
+        if self.is_releasing_all && self.releasing.is_empty() {
+            self.releasing
+                .extend(self.lines.pop().map(|(_, line)| line));
+            self.is_releasing_all = !self.lines.is_empty();
         }
+        let released = self.releasing.last_mut().and_then(Line::pop_first);
+        self.releasing.pop_if(|line| line.is_empty());
+        let due = || {
+            self.alarms
+                .first()
+                .filter(|(at, _)| *at <= now)
+                .map(|(_, place)| *place)
+        };
+        let place = released.map(|(place, _)| place).or_else(due);
+        place.map(|place| self.lift_hold(place)).is_some()
     }
 
-    pub fn reconsider_all(&mut self) {
-        self.release(
-            self.lines
-                .values()
-                .flat_map(BTreeMap::keys)
-                .copied()
-                .collect(),
-        );
-    }
-
-    pub fn ring_alarms(&mut self, now: Nanos) {
-        let due = self.alarms.iter().take_while(|(at, _)| *at <= now);
-        self.release(due.map(|(_, place)| *place).collect());
-    }
-
-    /// Lifts these holds, and those of everyone who shares a line with them.
-    fn release(&mut self, mut places: Vec<Place>) {
-        while let Some(place) = places.pop() {
-            let Some((hold, closed)) = self.spots.get_mut(&place).and_then(|spot| spot.hold.take())
-            else {
-                continue;
-            };
-            if let Some(at) = hold.wake_at {
-                self.alarms.remove(&(at, place));
-            }
-            for (gate, _) in &hold.gates {
-                places.extend(self.lines.remove(gate).unwrap_or_default().into_keys());
-            }
-            self.update_offers(closed);
+    /// Everyone who shares a line with it is released too.
+    fn lift_hold(&mut self, place: Place) {
+        let Some((hold, closed)) = self.paths.get_mut(&place).and_then(|path| path.hold.take())
+        else {
+            return;
+        };
+        if let Some(at) = hold.wake_at {
+            self.alarms.remove(&(at, place));
         }
+        for (constraint, _) in &hold.blocks {
+            self.releasing.extend(self.lines.swap_remove(constraint));
+        }
+        for pause in &hold.pauses {
+            if let Some(places) = self.by_pause.get_mut(pause) {
+                places.remove(&place);
+                if places.is_empty() {
+                    self.by_pause.remove(pause);
+                }
+            }
+        }
+        self.update_offers(closed);
     }
 
     fn update_offers(&mut self, from: BranchId) {
@@ -204,7 +222,7 @@ impl Queue {
         while let Some(id) = next {
             let branch = &mut self.branches[id];
             let is_held_here = |place: &Place| {
-                let hold = self.spots.get(place).and_then(|spot| spot.hold.as_ref());
+                let hold = self.paths.get(place).and_then(|path| path.hold.as_ref());
                 hold.is_some_and(|(_, closed)| *closed == id)
             };
             let offer = branch

@@ -2,6 +2,7 @@
 //! `SIMULATION_SEEDS=5000 cargo test --release --test ledger simulation` runs more of them.
 
 mod provider;
+mod slow_store;
 mod world;
 
 use fastrand::Rng;

@@ -28,6 +28,9 @@ pub struct World {
     waiting: BTreeMap<Ticket, (Call, u64)>,
     /// One under way, and the entry in which it began.
     snapshot: Option<(Snapshot, usize)>,
+    config: String,
+    /// One under way. It adds a limit that holds back no call, or takes that away again.
+    reload: Option<Reload>,
     /// For each of [`NAMES`].
     pub visits: [Vec<Visit>; 3],
 }
@@ -42,6 +45,8 @@ impl World {
             planned: 0,
             waiting: BTreeMap::new(),
             snapshot: None,
+            config: config.to_owned(),
+            reload: None,
             visits: Default::default(),
         };
         // Half of the runs begin within the margin of a calendar boundary.
@@ -62,18 +67,18 @@ impl World {
     pub fn run(&mut self) {
         loop {
             let wake = self.rig.ledger.next_wake();
-            let wake = wake.map(|wake| (wake - START).div_ceil(MILLISECOND));
+            let wake = wake.map(|wake| wake.since(START).as_nanos().div_ceil(1_000_000) as u64);
             let event = self.events.keys().next().map(|(at, _)| *at);
             let Some(at) = wake.into_iter().chain(event).min() else {
                 break;
             };
-            self.rig.now.at = START + at * MILLISECOND;
+            self.rig.now.at = self.rig.now.at.max(START + Duration::from_millis(at));
             if event != Some(at) {
-                self.rig.with(Ledger::advance);
+                self.rig.commit();
             } else if let Some((_, event)) = self.events.pop_first() {
                 self.happen(event);
             }
-            self.hear_waiters();
+            self.take_answers();
             self.disturb_server();
         }
         assert!(self.waiting.is_empty(), "a waiter was never answered");
@@ -115,9 +120,9 @@ impl World {
         let (call, now) = (self.random_call(), self.rig.ms());
         match self.rig.try_ask(call.clone()).unwrap() {
             Outcome::Decided(Decision::Granted(grant)) => self.answer(call, grant),
-            Outcome::Decided(Decision::Denied(denial)) => assert!(denial.retry_after > 0),
+            Outcome::Decided(Decision::Denied(denial)) => assert!(!denial.retry_after.is_zero()),
             Outcome::Waiting(ticket) => {
-                let deadline = now + call.max_wait / MILLISECOND;
+                let deadline = now + call.max_wait.as_millis() as u64;
                 self.waiting.insert(ticket, (call, deadline));
                 if self.random.u8(0..5) == 0 {
                     let at = self.random.u64(now..=deadline);
@@ -127,7 +132,7 @@ impl World {
         }
     }
 
-    fn hear_waiters(&mut self) {
+    fn take_answers(&mut self) {
         for (ticket, (at, answer)) in std::mem::take(&mut self.rig.answers) {
             let (call, deadline) = self.waiting.remove(&ticket).expect("an answer for nobody");
             assert!(at <= deadline, "answered after its deadline");
@@ -186,13 +191,21 @@ impl World {
 
     fn disturb_server(&mut self) {
         if let Some((snapshot, first)) = &mut self.snapshot
-            && self
-                .rig
-                .with(|ledger, now| ledger.continue_snapshot(snapshot, 8, now))
+            && self.rig.with(|ledger, now| {
+                ledger.continue_snapshot(snapshot, Budget::of_log_entries(40), now)
+            })
         {
             self.rig.journal.drain(..*first);
             self.snapshot = None;
         }
+        if let Some(reload) = &mut self.reload
+            && self
+                .rig
+                .with(|ledger, now| ledger.reload(reload, TINY, now))
+        {
+            self.reload = None;
+        }
+        self.take_answers();
         match self.random.u8(0..200) {
             0 | 1 => self.crash(),
             2 => self.fail_a_commit(),
@@ -201,8 +214,16 @@ impl World {
                 let first = self.rig.journal.len();
                 self.snapshot = Some((self.rig.with(Ledger::begin_snapshot), first));
             }
+            12..16 if self.reload.is_none() => {
+                let added = ["", "{ name = 'wide', rate = '1M/7min' },"][self.random.usize(0..2)];
+                let config = self
+                    .config
+                    .replace("limits = [", &format!("limits = [{added}"));
+                self.reload = Some(self.rig.begin_reload(&config));
+            }
             _ => {}
         }
+        self.take_answers();
     }
 
     /// What comes back must be what was there, but for a last call that was never committed.
@@ -212,39 +233,37 @@ impl World {
         let uncommitted = self.random_call();
         self.rig.ledger.acquire(uncommitted, self.rig.now).unwrap();
         self.rig.crash();
-        self.snapshot = None;
+        (self.snapshot, self.reload) = (None, None);
         assert_eq!(self.usage(), before, "the replay differs");
     }
 
     fn fail_a_commit(&mut self) {
         self.drop_waiters();
-        let (before, mut entry) = (self.usage(), Vec::new());
+        let before = self.usage();
         let call = self.random_call().wait_s(0);
         self.rig.ledger.acquire(call, self.rig.now).unwrap();
-        self.rig.ledger.take_records(&mut entry);
-        self.rig.ledger.revoke(&entry, self.rig.now);
-        self.rig.journal.push(entry);
+        let entries = self.rig.take_entries();
+        self.rig.ledger.revoke(&entries, self.rig.now);
+        self.rig.store(entries);
         assert_eq!(self.usage(), before, "a failed commit drained quota");
     }
 
     fn drop_waiters(&mut self) {
-        self.rig.ledger.dismiss_waiters(&CallError::Unavailable(""));
+        self.rig
+            .ledger
+            .dismiss_waiters(&CallError::Unavailable(""), self.rig.now);
         assert_eq!(self.rig.ledger.take_answers().len(), self.waiting.len());
         self.waiting.clear();
         self.events
             .retain(|_, event| !matches!(event, Event::Cancel(_)));
     }
 
-    fn usage(&mut self) -> Vec<(u64, Nanos, Nanos)> {
+    fn usage(&mut self) -> Vec<(u64, Duration, Duration)> {
         let mut usage = Vec::new();
         for user in ["0", "1", "2"] {
             let labels = call().user(user).labels;
-            for account in self
-                .rig
-                .with(|ledger, now| ledger.status("", &labels, now))
-                .unwrap()
-            {
-                let limits = account.limits.iter();
+            for account in self.rig.status("", &labels) {
+                let limits = account.limits.iter().filter(|limit| limit.name != "wide");
                 usage.extend(limits.map(|limit| (limit.used, limit.retry_after, account.paused)));
             }
         }

@@ -1,6 +1,6 @@
 //! A token that is limited to some providers can neither touch nor learn of the others.
 
-use quota_arbiter::ledger::Receipt;
+use quota_arbiter::ledger::grant_id;
 use quota_arbiter::wire::v1::{
     AcquireRequest, AcquireResponse, AcquireStreamRequest, GetStatusRequest, PauseRequest,
     ReportRequest,
@@ -60,9 +60,10 @@ async fn no_grant_id_lets_a_report_reach_another_provider() {
     let server = guarded();
     let theirs = ask(&server, CALLER, call("theirs")).await.unwrap();
     let rewritten = |provider: &str, pool: &str| {
-        let mut receipt = Receipt::from_id(&theirs.grant_id).unwrap();
-        (receipt.provider, receipt.pool) = (provider.into(), Some(pool.into()));
-        receipt.to_id(&mut Vec::new())
+        let mut receipt = grant_id::decode(&theirs.grant_id).unwrap();
+        (receipt.provider, receipt.pool) =
+            (provider.to_owned().into(), Some(pool.to_owned().into()));
+        grant_id::encode(&receipt)
     };
     let attempts = [
         (MY_CALLER, "theirs", theirs.grant_id.clone()),

@@ -1,0 +1,139 @@
+//! The providers and pools in force, each tied to its counters.
+
+mod groups;
+mod suggestions;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Bound, Index};
+use std::time::Duration;
+
+pub use self::groups::GroupId;
+use self::groups::Groups;
+use self::suggestions::Suggestions;
+use super::call::{CallError, Invalid, at_most};
+use super::state::SetId;
+use crate::config::{self, Kind, Limit, MAX_NAME_BYTES};
+
+/// A name keeps its id through every reload, so a reload need not visit what refers to it.
+pub type AccountId = usize;
+
+#[derive(Default)]
+pub struct Account {
+    pub name: String,
+    pub is_in_force: bool,
+    pub policy: config::Account,
+    /// The counters of each limit, in the same order.
+    pub sets: Vec<SetId>,
+    pub members: Vec<AccountId>,
+    /// What it reads of a call.
+    pub units: BTreeSet<String>,
+    pub labels: BTreeSet<String>,
+    /// A margin of zero promises nothing, and is left out.
+    pub smallest_margin: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct Accounts {
+    all: Vec<Account>,
+    ids: BTreeMap<String, AccountId>,
+    groups: Groups,
+    suggestions: Suggestions,
+    /// The groups, as they were then, in which an account has changed. Waiting takes them.
+    pub changed_groups: Vec<GroupId>,
+}
+
+impl Account {
+    pub fn limits(&self) -> impl Iterator<Item = (&Limit, SetId)> {
+        self.policy.limits.iter().zip(self.sets.iter().copied())
+    }
+}
+
+impl Accounts {
+    pub fn get(&self, name: &str) -> Option<AccountId> {
+        let id = self.ids.get(name).copied();
+        id.filter(|id| self[*id].is_in_force)
+    }
+
+    pub fn find(&self, name: &str) -> Result<AccountId, CallError> {
+        if let Some(id) = self.get(name) {
+            return Ok(id);
+        }
+        if name.is_empty() {
+            return Err(Invalid::NoProvider.into());
+        }
+        at_most("the length of provider", name.len(), MAX_NAME_BYTES)?;
+        Err(CallError::Unknown {
+            name: name.to_owned(),
+            nearest: self.suggestions.nearest(name).to_owned(),
+        })
+    }
+
+    /// The next by name, in force or not. No name is empty, so "" gives the first.
+    pub fn after(&self, name: &str) -> Option<AccountId> {
+        let mut later = (self.ids).range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
+        later.next().map(|(_, id)| *id)
+    }
+
+    pub fn group(&self, id: AccountId) -> GroupId {
+        self.groups.of(id)
+    }
+
+    /// Gives a new name an account that is not yet in force.
+    pub fn id(&mut self, name: &str) -> AccountId {
+        *self.ids.entry(name.to_owned()).or_insert_with(|| {
+            self.groups.add();
+            self.all.push(Account {
+                name: name.to_owned(),
+                ..Account::default()
+            });
+            self.all.len() - 1
+        })
+    }
+
+    /// A pool's members must be in force.
+    pub fn put_in_force(&mut self, id: AccountId, policy: config::Account, sets: Vec<SetId>) {
+        let members: Vec<_> = policy
+            .members
+            .iter()
+            .filter_map(|name| self.get(name))
+            .collect();
+        self.changed_groups.push(self.group(id));
+        for &member in &members {
+            self.changed_groups.extend(self.groups.join(id, member));
+        }
+        let limits = || policy.limits.iter();
+        let labels = limits().flat_map(|limit| limit.per.iter().chain(limit.matches.keys()));
+        let rates = limits().filter(|limit| !matches!(limit.kind, Kind::InFlight { .. }));
+        let margins = rates.map(|limit| limit.margin);
+        self.suggestions.insert(&self.all[id].name);
+        self.all[id] = Account {
+            name: std::mem::take(&mut self.all[id].name),
+            is_in_force: true,
+            labels: labels.chain(&policy.pause_per).cloned().collect(),
+            units: limits().map(|limit| limit.unit.clone()).collect(),
+            smallest_margin: margins.filter(|margin| !margin.is_zero()).min(),
+            members,
+            policy,
+            sets,
+        };
+    }
+
+    /// No pool in force may have it as a member.
+    pub fn remove(&mut self, id: AccountId) {
+        self.changed_groups.push(self.group(id));
+        let name = std::mem::take(&mut self.all[id].name);
+        self.suggestions.remove(&name);
+        self.all[id] = Account {
+            name,
+            ..Account::default()
+        };
+    }
+}
+
+impl Index<AccountId> for Accounts {
+    type Output = Account;
+
+    fn index(&self, id: AccountId) -> &Account {
+        &self.all[id]
+    }
+}

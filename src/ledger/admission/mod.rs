@@ -1,0 +1,12 @@
+//! Judging a call, and charging it.
+//!
+//! A call is resolved into `candidate`s, each candidate is `evaluate`d, and the first that nothing
+//! holds back gets the `grant`.
+
+mod candidate;
+mod evaluate;
+mod grant;
+
+pub use self::candidate::{Candidates, Constraint, cost_in, find_candidates, key_in};
+pub use self::evaluate::{Evaluation, Held, Obstacle, evaluate};
+pub use self::grant::{grant, repeated_grant};

@@ -1,0 +1,113 @@
+//! What a caller asks, and what it is told.
+
+mod caps;
+mod error;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use self::caps::MAX_ENTRIES;
+pub use self::caps::{Cap, Caps, MAX_REQUEST_ID_BYTES};
+pub use self::error::{CallError, Invalid};
+use super::format::v1;
+use super::time::SECOND;
+use crate::config::{MAX_LABEL_BYTES, MAX_NAME_BYTES};
+
+/// The wait that a caller is told when what holds it can end at any moment.
+pub(super) const UNKNOWN_WAIT: Duration = SECOND;
+
+pub type Cost = BTreeMap<String, u64>;
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// A provider or a pool.
+    pub provider: String,
+    pub cost: Cost,
+    pub labels: Labels,
+    pub max_wait: Duration,
+    pub priority: i32,
+    /// Empty for none.
+    pub request_id: String,
+}
+
+/// Names a waiting call.
+pub type Ticket = u64;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Decided(Decision),
+    /// The answer comes later, from [`super::Ledger::take_answers`]. Even a call with no `max_wait`
+    /// gets this while its provider's queue has work to catch up on.
+    Waiting(Ticket),
+}
+
+pub type Answer = Result<Decision, CallError>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Granted(Grant),
+    Denied(Denial),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub provider: String,
+    pub id: String,
+    /// Zero without an in-flight limit.
+    pub lease: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    pub provider: String,
+    /// Empty for a pause.
+    pub limit: String,
+    pub reason: Reason,
+    /// Never zero.
+    pub retry_after: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    RateLimit,
+    InFlight,
+    Paused,
+    Queued,
+}
+
+impl Call {
+    pub(super) fn check_size(&self) -> Result<(), Invalid> {
+        let id_bytes = self.request_id.len();
+        at_most("the length of request_id", id_bytes, MAX_REQUEST_ID_BYTES)?;
+        check_size(&self.cost, &self.labels)
+    }
+
+    /// Tells a retry from another call that reuses its `request_id`. It is stored in the journal.
+    pub(super) fn fingerprint(&self) -> u32 {
+        v1::fingerprint(&self.provider, &self.cost, &self.labels)
+    }
+}
+
+pub(super) fn check_size(cost: &Cost, labels: &Labels) -> Result<(), Invalid> {
+    at_most("the number of units in cost", cost.len(), MAX_ENTRIES)?;
+    at_most("the number of labels", labels.len(), MAX_ENTRIES)?;
+    for name in cost.keys().chain(labels.keys()) {
+        at_most(
+            "the length of a unit or label name",
+            name.len(),
+            MAX_NAME_BYTES,
+        )?;
+    }
+    for value in labels.values() {
+        at_most("the length of a label value", value.len(), MAX_LABEL_BYTES)?;
+    }
+    Ok(())
+}
+
+pub(super) fn at_most(what: &'static str, size: usize, most: usize) -> Result<(), Invalid> {
+    if size > most {
+        return Err(Invalid::TooLarge { what, size, most });
+    }
+    Ok(())
+}

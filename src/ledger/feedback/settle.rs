@@ -1,0 +1,141 @@
+//! Settling a grant: its real cost, and its lease.
+
+use std::time::Duration;
+
+use crate::config::{Kind, Limit};
+use crate::ledger::accounts::{AccountId, Accounts};
+use crate::ledger::admission::{cost_in, key_in};
+use crate::ledger::call::Cost;
+use crate::ledger::format::Record;
+use crate::ledger::format::v1::Receipt;
+use crate::ledger::quotas::Quotas;
+use crate::ledger::state::{CounterKey, Recorder, SetId};
+
+/// What a grant was charged on one counter.
+struct Charge<'a> {
+    limit: &'a Limit,
+    set: SetId,
+    key: CounterKey,
+    estimate: u64,
+    /// The counter is newer than the grant, and cannot tell whether it has this charge.
+    is_uncertain: bool,
+    /// For an in-flight limit: the length of a new lease, or zero if the slot has lapsed.
+    lease: Option<Duration>,
+}
+
+/// `real_cost` is `None` for a call that was never sent.
+pub fn settle(
+    Quotas {
+        accounts, state, ..
+    }: &mut Quotas,
+    provider: AccountId,
+    receipt: &Receipt<'_>,
+    real_cost: Option<&Cost>,
+) {
+    let (charges, grant) = (charges(accounts, state, provider, receipt), receipt.stamp);
+    let holds_slot = |charge: &Charge<'_>| charge.lease.is_some_and(|lease| !lease.is_zero());
+    if !charges.iter().any(holds_slot) && !state.settled.is_open(grant.into(), state.now()) {
+        return;
+    }
+    state.write(Record::Settled(grant.serial));
+    for charge in &charges {
+        let (set, key, estimate) = (charge.set, charge.key.as_str(), charge.estimate);
+        let is_slot = matches!(charge.limit.kind, Kind::InFlight { .. });
+        let real = match real_cost
+            .filter(|_| !is_slot)
+            .map(|cost| cost.get(&charge.limit.unit))
+        {
+            None => 0,
+            Some(Some(&real)) if real > estimate || charge.limit.refund => real,
+            Some(_) => estimate,
+        };
+        let amount = real.abs_diff(estimate);
+        if real > estimate {
+            state.write(Record::Reported {
+                set,
+                key,
+                amount,
+                until: None,
+            });
+        } else if real < estimate && !charge.is_uncertain {
+            state.write(Record::Refunded {
+                set,
+                key,
+                grant,
+                amount,
+            });
+        }
+    }
+}
+
+/// Gives the shortest of the renewed leases. A slot that has lapsed may be another's by now.
+pub fn renew(
+    Quotas {
+        accounts, state, ..
+    }: &mut Quotas,
+    provider: AccountId,
+    receipt: &Receipt<'_>,
+) -> Duration {
+    let (charges, grant) = (
+        charges(accounts, state, provider, receipt),
+        receipt.stamp.serial,
+    );
+    if state.requests.has(grant) {
+        state.write(Record::Started(grant));
+    }
+    for Charge {
+        set, key, lease, ..
+    } in &charges
+    {
+        if lease.is_some_and(|lease| !lease.is_zero()) {
+            state.write(Record::Renewed {
+                set: *set,
+                key,
+                grant,
+            });
+        }
+    }
+    let leases = charges.iter().filter_map(|charge| charge.lease);
+    leases.min().unwrap_or_default()
+}
+
+fn charges<'a>(
+    accounts: &'a Accounts,
+    state: &mut Recorder,
+    provider: AccountId,
+    receipt: &Receipt<'_>,
+) -> Vec<Charge<'a>> {
+    let pool = receipt.pool.as_ref().and_then(|pool| accounts.get(pool));
+    let charged = pool
+        .into_iter()
+        .filter(|pool| *pool != provider)
+        .chain([provider]);
+    let (limits, grant) = (
+        charged.flat_map(|id| accounts[id].limits()),
+        receipt.stamp.serial,
+    );
+    let charges = limits.filter_map(|(limit, set)| {
+        // A limit added since the grant may need a unit or label that the grant never had.
+        let key = key_in(limit, &receipt.labels).ok()??;
+        let estimate = cost_in(limit, &receipt.cost)?;
+        let mut counters = state.set(set)?;
+        let (rule, first_grant) = (&counters.definition.rule, counters.definition.first_grant);
+        // A log finds a charge by its time. The other meters must be sure that they have it.
+        let is_uncertain = grant < first_grant && (rule.is_calendar() || rule.is_in_flight());
+        let lease = (rule.is_in_flight() && !is_uncertain).then(|| {
+            let is_held = counters
+                .get(&key)
+                .is_some_and(|counter| counter.holds_slot(grant));
+            if is_held { rule.span } else { Duration::ZERO }
+        });
+        Some(Charge {
+            limit,
+            set,
+            key,
+            estimate,
+            is_uncertain,
+            lease,
+        })
+    });
+    charges.collect()
+}

@@ -1,0 +1,99 @@
+//! A limit's counters by key, in shards: growing one table of a million would stop every call
+//! for a tenth of a second.
+
+use indexmap::IndexMap;
+
+use super::counter::Counter;
+
+pub const SHARDS: usize = 32;
+
+/// Indexes run through the shards in turn, so some are empty.
+#[derive(Debug, Default)]
+pub struct Counters {
+    shards: Vec<IndexMap<Box<str>, Counter>>,
+    len: usize,
+}
+
+pub fn shard_of(key: &str) -> usize {
+    let mix = |hash: usize, byte| hash.wrapping_mul(7).wrapping_add(usize::from(byte));
+    key.bytes().fold(0, mix) % SHARDS
+}
+
+impl Counters {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    fn end(&self) -> usize {
+        let shards = self.shards.iter().enumerate();
+        let ends =
+            shards.map(|(shard, map)| (map.len() * SHARDS + shard + 1).saturating_sub(SHARDS));
+        ends.max().unwrap_or(0)
+    }
+
+    pub fn index_of(&self, key: &str) -> Option<usize> {
+        let shard = shard_of(key);
+        let map = self.shards.get(shard)?;
+        // A limit without labels has one counter, and comparing empty strings can be slow.
+        let position = match map.first() {
+            Some((only, _)) if key.is_empty() && only.is_empty() => 0,
+            _ => map.get_index_of(key)?,
+        };
+        Some(position * SHARDS + shard)
+    }
+
+    fn has(&self, index: usize) -> bool {
+        let shard = self.shards.get(index % SHARDS);
+        shard.is_some_and(|shard| index / SHARDS < shard.len())
+    }
+
+    pub fn at(&mut self, index: usize) -> Option<(&str, &mut Counter)> {
+        let shard = self.shards.get_mut(index % SHARDS)?;
+        let (key, counter) = shard.get_index_mut(index / SHARDS)?;
+        Some((key, counter))
+    }
+
+    pub fn get_or_add(&mut self, key: &str, new: impl FnOnce() -> Counter) -> &mut Counter {
+        if let Some(index) = self.index_of(key) {
+            return &mut self.shards[index % SHARDS][index / SHARDS];
+        }
+        let shard = shard_of(key);
+        if self.shards.len() <= shard {
+            self.shards.resize_with(shard + 1, IndexMap::new);
+        }
+        self.len += 1;
+        self.shards[shard].entry(key.into()).or_insert_with(new)
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        if let Some(shard) = self.shards.get_mut(index % SHARDS)
+            && shard.swap_remove_index(index / SHARDS).is_some()
+        {
+            self.len -= 1;
+            if shard.capacity() > 4 * shard.len() + 4 {
+                shard.shrink_to(2 * shard.len());
+            }
+        }
+    }
+}
+
+/// A walk over counters that calls may interrupt. It goes from the newest back, so it misses none,
+/// whatever is added meanwhile. Only a removal can make it meet one twice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Walk {
+    /// Indexes below this are still to come.
+    end: Option<usize>,
+}
+
+impl Walk {
+    pub(super) fn next(&mut self, counters: &Counters) -> Option<usize> {
+        let end = self.end.unwrap_or_else(|| counters.end());
+        let index = (0..end).rfind(|index| counters.has(*index));
+        self.end = Some(index.unwrap_or(0));
+        index
+    }
+}

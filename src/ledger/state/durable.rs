@@ -1,0 +1,72 @@
+//! The parts of the state, and reading them.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+
+use super::pauses::Pauses;
+use super::requests::Requests;
+use super::set::CurrentSet;
+use super::sets::Sets;
+use super::settled::Settled;
+use crate::ledger::format::v1::{Serial, SetId};
+use crate::ledger::meter::Delays;
+use crate::ledger::time::{Instant, Now};
+
+/// Something large that is no longer needed. Freeing it is slow, so it is dropped outside the lock.
+pub type Garbage = Box<dyn Any + Send + Sync>;
+
+/// Fewer items than this are freed on the spot.
+const MIN_GARBAGE_ITEMS: usize = 1_000;
+
+#[derive(Debug, Default)]
+pub struct DurableState {
+    /// The time of the latest record.
+    pub(super) written_at: Now,
+    pub(in crate::ledger) next_grant: Serial,
+    pub(in crate::ledger) sets: Sets,
+    /// By provider or pool.
+    pub(in crate::ledger) pauses: BTreeMap<String, Pauses>,
+    pub(in crate::ledger) settled: Settled,
+    pub(in crate::ledger) requests: Requests,
+    pub(super) delays: Delays,
+    pub(super) garbage: Vec<Garbage>,
+    pub(super) replayed_bytes: usize,
+}
+
+impl DurableState {
+    /// Grants are numbered from the time, so that none from a lost journal passes for one of these.
+    pub(super) fn new(now: Now) -> Self {
+        let mut state = Self {
+            written_at: now,
+            next_grant: now.at.as_nanos(),
+            ..Self::default()
+        };
+        state.settled.floor = state.next_grant;
+        state
+    }
+
+    pub fn written_at(&self) -> Now {
+        self.written_at
+    }
+
+    /// The size of the journal that it came from.
+    pub fn replayed_bytes(&self) -> usize {
+        self.replayed_bytes
+    }
+
+    /// When calls with this key may go again.
+    pub(in crate::ledger) fn pause_end(&self, account: &str, key: &str) -> Instant {
+        let pauses = self.pauses.get(account);
+        pauses.map_or(Instant::ZERO, |pauses| pauses.end(key))
+    }
+
+    pub(super) fn set_at(&mut self, id: SetId, now: Now) -> Option<CurrentSet<'_>> {
+        Some(self.sets.get_mut(id)?.at_time(now, &self.delays))
+    }
+
+    pub(super) fn discard(&mut self, items: usize, value: impl Any + Send + Sync) {
+        if items >= MIN_GARBAGE_ITEMS {
+            self.garbage.push(Box::new(value));
+        }
+    }
+}

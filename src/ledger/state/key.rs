@@ -1,0 +1,52 @@
+//! One combination of label values, as the key of a counter or a pause.
+
+use crate::ledger::call::Labels;
+
+/// Each value after its length, so that no text can pass for another combination.
+/// Without labels it is empty, and stands for the whole provider.
+pub type CounterKey = String;
+
+/// Fails with the first of `names` that has no value.
+#[inline]
+pub fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a String> {
+    let mut key = CounterKey::new();
+    for name in names {
+        let value = value(name, labels).ok_or(name)?;
+        key.extend([itoa::Buffer::new().format(value.len()), ":", value]);
+    }
+    Ok(key)
+}
+
+/// An empty value is what an unset variable looks like, so it counts as missing.
+pub fn value<'a>(name: &str, labels: &'a Labels) -> Option<&'a str> {
+    labels
+        .get(name)
+        .map(String::as_str)
+        .filter(|value| !value.is_empty())
+}
+
+pub fn labels(names: &[String], mut key: &str) -> Labels {
+    let values = std::iter::from_fn(|| {
+        let (length, rest) = key.split_once(':')?;
+        let (value, rest) = rest.split_at_checked(length.parse().ok()?)?;
+        key = rest;
+        Some(value.to_owned())
+    });
+    names.iter().cloned().zip(values).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_that_look_like_separators_stay_apart() {
+        let names = ["a".to_owned(), "b".to_owned()];
+        let pair =
+            |a: &str, b: &str| Labels::from([("a".into(), a.into()), ("b".into(), b.into())]);
+        let (one, other) = (pair("x1:y", "é"), pair("x", "y2:é"));
+        assert_ne!(of(&names, &one), of(&names, &other));
+        assert_eq!(labels(&names, &of(&names, &one).unwrap()), one);
+        assert_eq!(labels(&names, &of(&names, &other).unwrap()), other);
+    }
+}

@@ -1,0 +1,103 @@
+//! The state in service. Every change goes through [`Recorder::write`], so the journal, the waiters
+//! and a backfill all learn of it.
+
+use std::any::Any;
+use std::ops::Deref;
+
+use super::change::{Change, UsageChange};
+use super::durable::{DurableState, Garbage};
+use super::set::CurrentSet;
+use crate::ledger::format::v1::SetId;
+use crate::ledger::format::{Entries, Record};
+use crate::ledger::time::{Instant, Now};
+
+pub struct Recorder {
+    pub(super) state: DurableState,
+    pub(super) now: Now,
+    /// What the journal has yet to take.
+    pub(super) entries: Entries,
+    pub(super) is_commit_due: bool,
+    /// The first grant or renewal in `entries`, and in the commit that is being written.
+    pub(super) first_decision: Option<Instant>,
+    pub(super) first_committing: Option<Instant>,
+    /// Collected only while it is `Some`, so that calls pay nothing when nobody waits.
+    pub changes: Option<Vec<Change>>,
+    /// The same, while a backfill runs.
+    pub usage_changes: Option<Vec<(SetId, UsageChange)>>,
+}
+
+impl Recorder {
+    pub fn new(replayed: Option<DurableState>, now: Now) -> Self {
+        let state = replayed.unwrap_or_else(|| DurableState::new(now));
+        Self {
+            now: state.written_at,
+            state,
+            entries: Entries::default(),
+            is_commit_due: false,
+            first_decision: None,
+            first_committing: None,
+            changes: None,
+            usage_changes: None,
+        }
+    }
+
+    pub fn now(&self) -> Now {
+        self.now
+    }
+
+    /// Steady time never goes back.
+    pub fn set_time(&mut self, now: Now) {
+        let at = now.at.max(self.now.at);
+        self.now = Now { at, ..now };
+    }
+
+    pub fn set(&mut self, id: SetId) -> Option<CurrentSet<'_>> {
+        self.state.set_at(id, self.now)
+    }
+
+    pub fn write(&mut self, record: Record<'_>) {
+        self.write_clock();
+        self.entries.push(&record);
+        if let Some(changes) = &mut self.changes {
+            changes.extend(Change::of(&record, &self.state));
+        }
+        if let Some(changes) = &mut self.usage_changes {
+            changes.extend(UsageChange::of(&record, self.now.at));
+        }
+        if matches!(record, Record::Granted | Record::Renewed { .. }) {
+            self.first_decision.get_or_insert(self.now.at);
+            (self.state.delays.unanswered_since).get_or_insert(self.now.at);
+        }
+        self.state.apply(record);
+    }
+
+    /// An operation that starts an entry states the time, even if it has not changed.
+    pub fn write_clock(&mut self) {
+        self.is_commit_due = true;
+        if self.state.written_at != self.now || self.entries.is_at_start_of_entry() {
+            self.entries.push(&Record::Clock(self.now.into()));
+            self.state.written_at = self.now;
+        }
+    }
+
+    /// The records so far make sense without the next, so a journal entry may end here.
+    pub fn end_operation(&mut self) {
+        self.entries.end_operation();
+    }
+
+    pub fn discard(&mut self, items: usize, value: impl Any + Send + Sync) {
+        self.state.discard(items, value);
+    }
+
+    pub fn take_garbage(&mut self) -> Vec<Garbage> {
+        std::mem::take(&mut self.state.garbage)
+    }
+}
+
+impl Deref for Recorder {
+    type Target = DurableState;
+
+    fn deref(&self) -> &DurableState {
+        &self.state
+    }
+}

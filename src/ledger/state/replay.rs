@@ -1,0 +1,76 @@
+//! Journal entries back into the state.
+
+use super::durable::DurableState;
+use super::sweep::Sweep;
+use crate::ledger::budget::Budget;
+use crate::ledger::format::{Record, decode};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReplayError {
+    #[error("a record cannot be read ({0})")]
+    Unreadable(postcard::Error),
+    #[error("it does not start with a complete snapshot")]
+    Incomplete,
+    /// The journal is sound, and a later build can read it.
+    #[error("it is in a newer format (a record of kind {0}); run the newer build that wrote it")]
+    Newer(u32),
+}
+
+/// A journal starts with the commit in which a snapshot began. That snapshot and the records
+/// around it give the whole state, so later snapshots, which a crash may have cut short, are
+/// passed over.
+#[derive(Debug, Default)]
+pub struct Replay {
+    state: DurableState,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Empty,
+    BeforeSnapshot,
+    InSnapshot,
+    AfterSnapshot,
+}
+
+impl Replay {
+    pub fn feed(&mut self, entry: &[u8]) -> Result<(), ReplayError> {
+        self.state.replayed_bytes += entry.len();
+        for record in decode(entry) {
+            match (self.stage, record.map_err(ReplayError::Unreadable)?) {
+                (_, Record::Extension(unknown)) if unknown.is_required => {
+                    return Err(ReplayError::Newer(unknown.kind));
+                }
+                (Stage::Empty | Stage::BeforeSnapshot, began @ Record::SnapshotBegan { .. }) => {
+                    self.stage = Stage::InSnapshot;
+                    self.state.apply(began);
+                }
+                (Stage::Empty | Stage::BeforeSnapshot, _) => self.stage = Stage::BeforeSnapshot,
+                (Stage::InSnapshot, Record::SnapshotEnded) => self.stage = Stage::AfterSnapshot,
+                (Stage::AfterSnapshot, Record::Saved(_)) => {}
+                (_, record) => self.state.apply(record),
+            }
+        }
+        self.state.garbage.clear();
+        Ok(())
+    }
+
+    /// Drops idle counters and requests, which a replay that follows a live journal would otherwise
+    /// keep for good. The owner may still write to a set that looks expired, so sets stay.
+    pub fn sweep(&mut self) {
+        if self.stage == Stage::AfterSnapshot {
+            let now = self.state.written_at;
+            Sweep::keeping_sets().step(&mut self.state, now, Budget::UNLIMITED);
+        }
+    }
+
+    /// Gives `None` for a journal that holds nothing.
+    pub fn finish(self) -> Result<Option<DurableState>, ReplayError> {
+        match self.stage {
+            Stage::Empty => Ok(None),
+            Stage::AfterSnapshot => Ok(Some(self.state)),
+            Stage::BeforeSnapshot | Stage::InSnapshot => Err(ReplayError::Incomplete),
+        }
+    }
+}

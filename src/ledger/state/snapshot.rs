@@ -1,0 +1,220 @@
+//! The state written out as records, a slice at a time, between the records of ongoing calls.
+//! Once a snapshot has ended, the entries before its beginning are no longer needed.
+
+use std::ops::{Bound, Range};
+
+use super::counters::Walk;
+use super::durable::DurableState;
+use super::key::CounterKey;
+use super::recorder::Recorder;
+use crate::ledger::budget::{Budget, Item};
+use crate::ledger::format::v1::{Saved, Serial, SetId};
+use crate::ledger::format::{DELAYS, Entries, Record};
+use crate::ledger::meter::Rest;
+use crate::ledger::time::{Instant, Now};
+
+/// Each renewal repeats its key, which can be 8 KiB long.
+const LEASES_AT_ONCE: usize = 64;
+
+#[derive(Debug)]
+pub struct Snapshot {
+    stage: Stage,
+    /// Later grants are wholly in the records that follow the beginning.
+    first_later_grant: Serial,
+}
+
+/// The stages in order, each with how far it has come.
+#[derive(Debug)]
+enum Stage {
+    /// After this account.
+    Definitions(String),
+    /// After this account, or after this key within it.
+    Pauses(String, Option<CounterKey>),
+    Settled(Bound<u64>),
+    Requests(Range<Serial>),
+    /// In this set or the next, with the counter that is partly saved.
+    Counters(SetId, Walk, Option<(CounterKey, Rest)>),
+    Ended,
+}
+
+impl Recorder {
+    pub fn begin_snapshot(&mut self) -> Snapshot {
+        self.write_clock();
+        self.entries.push(&Record::SnapshotBegan {
+            now: self.now.into(),
+            next_grant: self.state.next_grant,
+            settle_floor: self.state.settled.floor,
+        });
+        let charges = self.state.delays.save();
+        if !charges.is_empty() {
+            self.entries.push(&Record::Backfilled {
+                set: DELAYS,
+                key: "",
+                charges,
+            });
+        }
+        Snapshot {
+            stage: Stage::Definitions(String::new()),
+            first_later_grant: self.state.next_grant,
+        }
+    }
+
+    /// Says whether the snapshot has ended.
+    pub fn continue_snapshot(&mut self, snapshot: &mut Snapshot, mut budget: Budget) -> bool {
+        while budget.is_left() && !matches!(snapshot.stage, Stage::Ended) {
+            self.write_clock();
+            let mut saver = Saver {
+                state: &mut self.state,
+                out: &mut self.entries,
+                budget: &mut budget,
+            };
+            let stage = std::mem::replace(&mut snapshot.stage, Stage::Ended);
+            snapshot.stage = match stage {
+                Stage::Definitions(after) => saver.definitions(&after),
+                Stage::Pauses(account, after) => saver.pause(account, after),
+                Stage::Settled(first) => saver.settled(first, snapshot.first_later_grant),
+                Stage::Requests(grants) => saver.request(grants),
+                Stage::Counters(set, walk, partial) => saver.counter(set, walk, partial),
+                Stage::Ended => Stage::Ended,
+            };
+            budget.spend(Item::Lookup, 1);
+            self.end_operation();
+        }
+        matches!(snapshot.stage, Stage::Ended)
+    }
+}
+
+/// Each method saves one item, and gives the stage that follows.
+struct Saver<'a> {
+    state: &'a mut DurableState,
+    out: &'a mut Entries,
+    budget: &'a mut Budget,
+}
+
+impl Saver<'_> {
+    fn definitions(&mut self, after: &str) -> Stage {
+        let sets = &self.state.sets;
+        let Some(account) = sets.account_after(after) else {
+            return Stage::Pauses(String::new(), None);
+        };
+        for &set in sets.of_account(account) {
+            if let Some(definition) = sets.definition(set) {
+                self.out.push(&definition.clone().into_record(set));
+                self.budget.spend(Item::Lookup, 1);
+                // An account may have any number of retired sets.
+                self.out.end_operation();
+            }
+        }
+        // After all of them, since a set that is defined later would inherit this.
+        for &set in sets.of_account(account) {
+            if let Some(since) = sets.assumed_full_since(set) {
+                self.out.push(&Record::AssumedFull {
+                    set,
+                    since: since.into(),
+                });
+            }
+        }
+        Stage::Definitions(account.to_owned())
+    }
+
+    fn pause(&mut self, account: String, after: Option<CounterKey>) -> Stage {
+        let all = &self.state.pauses;
+        let first = after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        let throttles = all.get(&account).map(|pauses| &pauses.throttles);
+        let next = throttles.and_then(|all| all.range::<str, _>((first, Bound::Unbounded)).next());
+        if let Some((key, &throttle)) = next {
+            let throttle = throttle.into();
+            self.out.push(&Record::Throttled {
+                account: &account,
+                key,
+                throttle,
+            });
+            return Stage::Pauses(account, Some(key.clone()));
+        }
+        let later = (Bound::Excluded(account.as_str()), Bound::Unbounded);
+        let Some((account, pauses)) = all.range::<str, _>(later).next() else {
+            return Stage::Settled(Bound::Unbounded);
+        };
+        let until = pauses.by_operator.as_nanos();
+        self.out.push(&Record::OperatorPaused { account, until });
+        Stage::Pauses(account.clone(), None)
+    }
+
+    fn settled(&mut self, first: Bound<u64>, first_later_grant: Serial) -> Stage {
+        let Some((index, saved)) = self.state.settled.save(first) else {
+            return Stage::Requests(0..first_later_grant);
+        };
+        self.out.push(&Record::Saved(Box::new(saved)));
+        Stage::Settled(Bound::Excluded(index))
+    }
+
+    fn request(&mut self, grants: Range<Serial>) -> Stage {
+        let Some((grant, request)) = self.state.requests.first_in(grants.clone()) else {
+            return Stage::Counters(0, Walk::default(), None);
+        };
+        let saved = Saved::Request(grant, request.clone().into());
+        self.out.push(&Record::Saved(Box::new(saved)));
+        Stage::Requests(grant + 1..grants.end)
+    }
+
+    fn counter(&mut self, id: SetId, mut walk: Walk, partial: Option<(CounterKey, Rest)>) -> Stage {
+        let now = self.state.written_at;
+        let Some(mut set) = self.state.set_at(id, now) else {
+            return self.set_after(id);
+        };
+        let lease = set.definition.rule.span;
+        let (key, counter, rest) = match &partial {
+            Some((key, rest)) => match set.get(key) {
+                Some(counter) => (key.as_str(), counter, *rest),
+                None => return Stage::Counters(id, walk, None),
+            },
+            None => match set.next(&mut walk) {
+                Some((key, counter)) => (key, counter, Rest::Log(Instant::ZERO)),
+                None => return self.set_after(id),
+            },
+        };
+        let rest = match rest {
+            Rest::Log(from) => {
+                let (meter, rest) = counter.meter().save(from, self.budget);
+                let (key, reported) = (key.to_owned(), counter.save_reported());
+                let saved = Saved::Counter {
+                    set: id,
+                    key,
+                    meter,
+                    reported,
+                };
+                self.out.push(&Record::Saved(Box::new(saved)));
+                rest
+            }
+            // A saved counter replaces all leases, so the later ones are saved as renewals.
+            Rest::Leases(first) => {
+                let (leases, rest) = counter
+                    .meter()
+                    .leases_from(first, &mut Budget::of(Item::Lookup, LEASES_AT_ONCE));
+                for (grant, end) in leases {
+                    let at = (end - lease).min(now.at);
+                    self.out.push(&Record::Clock(Now { at, ..now }.into()));
+                    self.out.push(&Record::Renewed {
+                        set: id,
+                        key,
+                        grant,
+                    });
+                    self.budget.spend(Item::Lookup, 1);
+                }
+                self.out.push(&Record::Clock(now.into()));
+                rest
+            }
+        };
+        Stage::Counters(id, walk, rest.map(|rest| (key.to_owned(), rest)))
+    }
+
+    fn set_after(&mut self, id: SetId) -> Stage {
+        match self.state.sets.ids_from(id).find(|next| *next != id) {
+            Some(next) => Stage::Counters(next, Walk::default(), None),
+            None => {
+                self.out.push(&Record::SnapshotEnded);
+                Stage::Ended
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The waiters of accounts that pools link, and the work that is due for them.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::queue::{Place, Queue};
+use super::waiters::Waiter;
+use crate::config::Kind;
+use crate::ledger::accounts::{AccountId, Accounts};
+use crate::ledger::admission::Constraint;
+use crate::ledger::call::{Grant, Ticket};
+use crate::ledger::state::{CounterKey, Recorder};
+use crate::ledger::time::Instant;
+
+type Deadline = (Instant, Ticket);
+
+#[derive(Default)]
+pub struct Group {
+    pub queue: Queue,
+    /// Of all who are in the queue.
+    deadlines: BTreeSet<Deadline>,
+    /// Waiters whose request another call has been granted.
+    pub duplicates: Vec<(BTreeSet<Ticket>, Grant)>,
+    /// Waiters that a reload took out of the queue.
+    unqueued: Vec<BTreeSet<Deadline>>,
+    /// Waiters that a pause or a reload may have left with no chance.
+    doubtful: Option<Range<Deadline>>,
+    pub has_calendar: bool,
+}
+
+/// In the order in which they are done. The tickets may have left meanwhile.
+pub enum Task {
+    ShareGrant(Ticket, Grant),
+    Requeue(Ticket),
+    /// The queue has done a step of its own.
+    Tidied,
+    /// Grant it, or note what holds it.
+    Serve(Place),
+    /// Answer it if its time is up, or it has no chance.
+    Review(Ticket),
+}
+
+impl Group {
+    pub fn is_empty(&self) -> bool {
+        self.deadlines.is_empty() && self.unqueued.is_empty()
+    }
+
+    /// When the next task is due. It may be long past.
+    pub fn due_at(&self) -> Instant {
+        match self.doubtful {
+            Some(_) => Instant::ZERO,
+            None => self.out_of_date_at(),
+        }
+    }
+
+    /// Until then, the queue says truly who blocks which counter.
+    pub fn out_of_date_at(&self) -> Instant {
+        if !self.duplicates.is_empty() || !self.unqueued.is_empty() {
+            return Instant::ZERO;
+        }
+        let deadline = self.deadlines.first().map_or(Instant::NEVER, |(at, _)| *at);
+        self.queue.due_at().min(deadline)
+    }
+
+    pub fn insert(&mut self, waiter: &Waiter, accounts: &Accounts) {
+        for (position, candidate) in waiter.candidates.iter().enumerate() {
+            let constraints = candidate
+                .checks
+                .iter()
+                .map(|check| check.constraint.clone());
+            self.queue
+                .insert((waiter.rank, position), constraints.collect());
+            let mut limits = candidate
+                .checks
+                .iter()
+                .filter_map(|check| check.limit(accounts));
+            self.has_calendar |= limits.any(|limit| matches!(limit.kind, Kind::Calendar { .. }));
+        }
+        self.deadlines
+            .insert((waiter.deadline(), waiter.rank.ticket));
+    }
+
+    pub fn remove(&mut self, waiter: &Waiter) {
+        (0..waiter.candidates.len())
+            .for_each(|position| self.queue.remove((waiter.rank, position)));
+        self.deadlines
+            .remove(&(waiter.deadline(), waiter.rank.ticket));
+    }
+
+    /// Takes over the waiters of a group whose configuration has changed.
+    pub fn requeue(&mut self, mut old: Self, state: &mut Recorder) {
+        state.discard(old.deadlines.len(), old.queue);
+        self.duplicates.append(&mut old.duplicates);
+        self.unqueued.append(&mut old.unqueued);
+        self.unqueued.push(old.deadlines);
+        self.doubt(Instant::ZERO..Instant::NEVER);
+    }
+
+    /// A waiter that is paused stops blocking counters, so even a longer pause can free others.
+    pub fn follow_pause(
+        &mut self,
+        account: AccountId,
+        key: CounterKey,
+        from: Instant,
+        to: Instant,
+    ) {
+        match key.is_empty() {
+            true => self.queue.release_all(),
+            false => self.queue.release(&Constraint::Pause(account, key)),
+        }
+        // Earlier deadlines were judged already, so a storm of throttles reviews each once.
+        if to != Instant::NEVER {
+            self.doubt(if from < to {
+                from..to
+            } else {
+                Instant::ZERO..to
+            });
+        }
+    }
+
+    pub fn next_task(&mut self, now: Instant) -> Option<Task> {
+        if let Some((tickets, grant)) = self.duplicates.last_mut() {
+            let task = tickets
+                .pop_first()
+                .map(|ticket| Task::ShareGrant(ticket, grant.clone()));
+            self.duplicates.pop_if(|(tickets, _)| tickets.is_empty());
+            return task.or(Some(Task::Tidied));
+        }
+        if let Some(deadlines) = self.unqueued.last_mut() {
+            let task = deadlines
+                .pop_first()
+                .map(|(_, ticket)| Task::Requeue(ticket));
+            self.unqueued.pop_if(|deadlines| deadlines.is_empty());
+            return task.or(Some(Task::Tidied));
+        }
+        if self.queue.release_next(now) {
+            return Some(Task::Tidied);
+        }
+        if let Some(place) = self.queue.next() {
+            return Some(Task::Serve(place));
+        }
+        let overdue = self.deadlines.first().filter(|(at, _)| *at <= now).copied();
+        overdue
+            .or_else(|| self.next_doubtful())
+            .map(|(_, ticket)| Task::Review(ticket))
+    }
+
+    fn doubt(&mut self, deadlines: Range<Instant>) {
+        let new = (deadlines.start, 0)..(deadlines.end, 0);
+        let old = self.doubtful.take().unwrap_or(new.clone());
+        self.doubtful = Some(old.start.min(new.start)..old.end.max(new.end));
+    }
+
+    fn next_doubtful(&mut self) -> Option<Deadline> {
+        let Range { start, end } = self.doubtful.take()?;
+        let &(at, ticket) = self
+            .deadlines
+            .range(start..)
+            .next()
+            .filter(|next| **next < end)?;
+        self.doubtful = Some((at, ticket + 1)..end);
+        Some((at, ticket))
+    }
+}

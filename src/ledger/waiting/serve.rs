@@ -1,0 +1,133 @@
+//! Doing a group's tasks: granting to waiters, best first, until each that is left is known to be
+//! held, and denying those who have no time or no chance left.
+
+use super::Waiting;
+use super::group::Task;
+use super::hold::Hold;
+use crate::ledger::accounts::GroupId;
+use crate::ledger::admission::{self, Candidates, Evaluation, Held};
+use crate::ledger::budget::{Budget, Item};
+use crate::ledger::call::{Answer, Decision, Ticket};
+use crate::ledger::quotas::Quotas;
+
+/// What one call does for its group's queue. It is more than the call can add.
+const CATCH_UP: Budget = Budget::of(Item::Decision, 4);
+
+impl Waiting {
+    /// Does a little of the group's work, and says whether a new call can be judged now.
+    #[inline]
+    pub fn catch_up(&mut self, quotas: &mut Quotas, group: GroupId) -> bool {
+        let now = quotas.state.now().at;
+        let is_up_to_date =
+            |waiting: &Self| (waiting.groups.get(group)).is_none_or(|it| it.out_of_date_at() > now);
+        is_up_to_date(self) || {
+            self.serve(quotas, group, &mut { CATCH_UP });
+            is_up_to_date(self)
+        }
+    }
+
+    pub(super) fn serve(&mut self, quotas: &mut Quotas, group: GroupId, budget: &mut Budget) {
+        let now = quotas.state.now().at;
+        loop {
+            self.follow_changes(quotas);
+            if !budget.is_left() {
+                return self.groups.end_turn(group, now);
+            }
+            let Some(task) = self.groups.change(group, |group| group.next_task(now)) else {
+                return budget.spend(Item::Lookup, 1);
+            };
+            let is_light = matches!(task, Task::Tidied);
+            budget.spend(
+                if is_light {
+                    Item::Lookup
+                } else {
+                    Item::Decision
+                },
+                1,
+            );
+            self.run(quotas, group, task);
+        }
+    }
+
+    fn run(&mut self, quotas: &mut Quotas, group: GroupId, task: Task) {
+        match task {
+            Task::Tidied => {}
+            Task::ShareGrant(ticket, grant) => {
+                if self.cancel(&quotas.accounts, ticket) {
+                    self.answers.push((ticket, Ok(Decision::Granted(grant))));
+                }
+            }
+            Task::Requeue(ticket) => self.requeue(quotas, group, ticket),
+            Task::Review(ticket) => drop(self.review(quotas, group, ticket)),
+            Task::Serve(place @ (rank, position)) => {
+                if let Some(held) = self.review(quotas, group, rank.ticket)
+                    && let Some(waiter) = self.waiters.get(rank.ticket)
+                {
+                    let hold = Hold::new(quotas, waiter, position, &held);
+                    self.groups
+                        .change(group, |group| group.queue.hold(place, hold));
+                }
+            }
+        }
+    }
+
+    fn requeue(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket) {
+        let Some(waiter) = self.waiters.get_mut(ticket) else {
+            return;
+        };
+        waiter.candidates = Candidates::new();
+        let found = quotas
+            .accounts
+            .find(&waiter.call.provider)
+            .and_then(|target| {
+                admission::find_candidates(quotas, target, &waiter.call, &mut waiter.candidates)
+            });
+        match found {
+            Ok(()) => self
+                .groups
+                .change(group, |group| group.insert(waiter, &quotas.accounts)),
+            Err(error) => {
+                self.waiters.remove(ticket);
+                self.answers.push((ticket, Err(error)));
+            }
+        }
+    }
+
+    /// Answers the waiter if it can go, or has no time or chance left. Otherwise says what holds it.
+    fn review(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket) -> Option<Held> {
+        let (waiter, now) = (self.waiters.get(ticket)?, quotas.state.now());
+        let (call, candidates) = (&waiter.call, &waiter.candidates);
+        let answer =
+            match admission::evaluate(quotas, candidates, self.blocking(group, waiter.rank)) {
+                Evaluation::Held(held) if held.is_worth_waiting(now.until(waiter.deadline())) => {
+                    return Some(held);
+                }
+                Evaluation::Held(held) => {
+                    Ok(Decision::Denied(held.denial(&quotas.accounts, candidates)))
+                }
+                Evaluation::Clear(position) => {
+                    admission::grant(quotas, call, waiter.target, &candidates[position])
+                        .map(Decision::Granted)
+                }
+            };
+        self.answer(quotas, group, ticket, answer);
+        None
+    }
+
+    fn answer(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket, answer: Answer) {
+        let Some(waiter) = self.remove(&quotas.accounts, ticket) else {
+            return;
+        };
+        let tally = quotas.stats.tally(waiter.target);
+        tally.count_refusal(answer.as_ref());
+        if !waiter.call.max_wait.is_zero() {
+            tally
+                .waits
+                .add(quotas.state.now().at.since(waiter.arrived_at));
+        }
+        if let Ok(Decision::Granted(grant)) = &answer {
+            self.share_grant(group, &waiter.call, grant);
+        }
+        self.answers.push((ticket, answer));
+    }
+}

@@ -1,0 +1,107 @@
+//! The calls that wait, by ticket and by `request_id`.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ledger::accounts::AccountId;
+use crate::ledger::admission::Candidates;
+use crate::ledger::call::{Call, Invalid, Ticket};
+use crate::ledger::time::Instant;
+
+/// The least is served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank {
+    priority: Reverse<i32>,
+    /// A duplicate shares this with the call that it repeats.
+    arrival: Ticket,
+    pub ticket: Ticket,
+}
+
+pub struct Waiter {
+    pub call: Call,
+    /// The provider or pool that the call named.
+    pub target: AccountId,
+    pub candidates: Candidates,
+    pub rank: Rank,
+    pub arrived_at: Instant,
+}
+
+#[derive(Default)]
+pub struct Waiters {
+    by_ticket: BTreeMap<Ticket, Box<Waiter>>,
+    by_request_id: BTreeMap<String, BTreeSet<Ticket>>,
+    counts: BTreeMap<AccountId, usize>,
+}
+
+impl Waiter {
+    pub fn deadline(&self) -> Instant {
+        self.arrived_at + self.call.max_wait
+    }
+}
+
+impl Waiters {
+    pub fn len(&self) -> usize {
+        self.by_ticket.len()
+    }
+
+    pub fn count(&self, account: AccountId) -> usize {
+        self.counts.get(&account).copied().unwrap_or(0)
+    }
+
+    pub fn get(&self, ticket: Ticket) -> Option<&Waiter> {
+        self.by_ticket.get(&ticket).map(Box::as_ref)
+    }
+
+    pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut Waiter> {
+        self.by_ticket.get_mut(&ticket).map(Box::as_mut)
+    }
+
+    pub fn rank(&self, call: &Call, ticket: Ticket) -> Result<Rank, Invalid> {
+        let same_id = self.by_request_id.get(&call.request_id);
+        let arrival = match same_id.and_then(|tickets| self.get(*tickets.first()?)) {
+            Some(first) if first.call.fingerprint() == call.fingerprint() => first.rank.arrival,
+            Some(_) => return Err(Invalid::ReusedRequestId(call.request_id.clone())),
+            None => ticket,
+        };
+        Ok(Rank {
+            priority: Reverse(call.priority),
+            arrival,
+            ticket,
+        })
+    }
+
+    pub fn insert(&mut self, waiter: Waiter) {
+        let (ticket, request_id) = (waiter.rank.ticket, &waiter.call.request_id);
+        if !request_id.is_empty() {
+            self.by_request_id
+                .entry(request_id.clone())
+                .or_default()
+                .insert(ticket);
+        }
+        *self.counts.entry(waiter.target).or_default() += 1;
+        self.by_ticket.insert(ticket, Box::new(waiter));
+    }
+
+    pub fn remove(&mut self, ticket: Ticket) -> Option<Waiter> {
+        let waiter = self.by_ticket.remove(&ticket)?;
+        self.counts
+            .entry(waiter.target)
+            .and_modify(|count| *count -= 1);
+        if let Some(tickets) = self.by_request_id.get_mut(&waiter.call.request_id) {
+            tickets.remove(&ticket);
+            if tickets.is_empty() {
+                self.by_request_id.remove(&waiter.call.request_id);
+            }
+        }
+        Some(*waiter)
+    }
+
+    pub fn remove_first(&mut self) -> Option<Ticket> {
+        let ticket = *self.by_ticket.first_key_value()?.0;
+        self.remove(ticket).map(|_| ticket)
+    }
+
+    pub fn take_tickets_with(&mut self, request_id: &str) -> Option<BTreeSet<Ticket>> {
+        self.by_request_id.remove(request_id)
+    }
+}

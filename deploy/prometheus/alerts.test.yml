@@ -70,7 +70,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: { severity: warning, provider: a }
-            exp_annotations: { summary: Grants for a were answered after their margin }
+            exp_annotations: { summary: Grants for a waited longer for the journal than their margin }
       - { alertname: QuotaArbiterJournalFailures, eval_time: 15m }
       - { alertname: QuotaArbiterLateGrants, eval_time: 15m }
 
@@ -92,6 +92,20 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, reason: unknown_provider }
             exp_annotations: { summary: Calls keep failing as unknown_provider }
+
+  - name: counters are compared with their own instance's cap
+    interval: 1m
+    input_series:
+      - { series: 'quota_max_counters{instance="a"}', values: 1000x2 }
+      - { series: 'quota_max_counters{instance="b"}', values: 10x2 }
+      - { series: 'quota_limit_counters{instance="a", provider="p", limit="ip", unit="requests"}', values: 799 800 }
+    alert_rule_test:
+      - { alertname: QuotaArbiterManyCounters, eval_time: 0m }
+      - alertname: QuotaArbiterManyCounters
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, provider: p, limit: ip, unit: requests }
+            exp_annotations: { summary: The limit ip of p is near its cap on counters }
 
   - name: denials of every kind add up
     interval: 1m

@@ -42,7 +42,7 @@ groups:
         expr: sum by (job, namespace, provider) (increase(quota_late_grants_total[10m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: Grants for {{ $labels.provider }} were answered after their margin
+          summary: Grants for {{ $labels.provider }} waited longer for the journal than their margin
 
       - alert: QuotaArbiterProviderThrottles
         expr: sum by (job, namespace, provider) (increase(quota_throttles_total[10m])) > 0
@@ -67,6 +67,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.provider }} has been paused for 30 minutes"
+
+      - alert: QuotaArbiterManyCounters
+        expr: |
+          quota_limit_counters / ignoring (provider, limit, unit) group_left quota_max_counters >= 0.8
+        labels: { severity: warning }
+        annotations:
+          summary: The limit {{ $labels.limit }} of {{ $labels.provider }} is near its cap on counters
 
       - alert: QuotaArbiterCallErrors
         expr: sum by (job, namespace, provider, reason) (rate(quota_errors_total[5m])) > 0

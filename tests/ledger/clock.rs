@@ -37,8 +37,8 @@ fn each_step_of_a_second_or_more_is_one_warning() {
     assert_eq!(
         Vec::from_iter(steps),
         [
-            "the wall clock stepped forward by 365 days",
-            "the wall clock stepped back by 365 days"
+            "the wall clock stepped forward by 365d",
+            "the wall clock stepped back by 365d"
         ]
     );
 }

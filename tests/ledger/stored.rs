@@ -1,19 +1,22 @@
-//! A journal that format 1 wrote, which every later build must open. It has every kind of record,
-//! in a snapshot and after it. Never write it anew: a later format adds a sample of its own.
+//! A stored journal of each format, which every later build must open. Never write one anew.
+//!
+//! Format 1's has every kind of record, in a snapshot and after it. Format 2's is the same journal
+//! with one more entry: an extension that may be skipped, and then a grant of `plain`.
 
 use quota_arbiter::journal::Sqlite;
 
 use crate::rig::*;
 
-const JOURNAL: &[u8] = include_bytes!("format-1/journal.db");
+const FORMAT_1: &[u8] = include_bytes!("format-1/journal.db");
+const FORMAT_2: &[u8] = include_bytes!("format-2/journal.db");
 const CONFIG: &str = include_str!("format-1/quota.toml");
 /// A grant of 500 tokens to ada through the pool, still in flight.
 const GRANT_ID: &str =
     "i8CJh4S4wsUYgNDox864wsUYAANsbG0BA2FueQEGdG9rZW5z9AMBBHVzZXIDYWRhAQMyLBcfwEQ";
 
-fn open() -> Rig {
+fn open(journal: &[u8]) -> Rig {
     let (folder, mut rig) = (tempfile::tempdir().unwrap(), Rig::new(CONFIG));
-    std::fs::write(folder.path().join("journal.db"), JOURNAL).unwrap();
+    std::fs::write(folder.path().join("journal.db"), journal).unwrap();
     rig.journal.clear();
     let stored = Sqlite::read(folder.path(), |entry| {
         rig.journal.push(entry.to_vec());
@@ -26,7 +29,7 @@ fn open() -> Rig {
 
 #[test]
 fn format_1_opens_with_all_its_usage_and_pauses() {
-    let mut rig = open();
+    let mut rig = open(FORMAT_1);
     assert_eq!(rig.used("plain"), [6]);
     assert_eq!(rig.used("llm"), [50, 1000, 1778, 6, 2]);
     assert_eq!(rig.used("any"), [2]);
@@ -37,9 +40,16 @@ fn format_1_opens_with_all_its_usage_and_pauses() {
 
 #[test]
 fn a_grant_of_format_1_is_still_repeated_and_settled() {
-    let mut rig = open();
+    let mut rig = open(FORMAT_1);
     let grant = rig.granted(to("any").tokens(500).user("ada").id("last"));
     assert_eq!(grant.id, GRANT_ID);
     rig.report(spent(&grant, 100));
     assert_eq!(rig.used("llm"), [50, 600, 1378, 6, 1]);
+}
+
+#[test]
+fn format_2_opens_with_the_records_on_both_sides_of_an_extension() {
+    let mut rig = open(FORMAT_2);
+    assert_eq!(rig.used("plain"), [7]);
+    assert_eq!(rig.used("llm"), [50, 1000, 1778, 6, 2]);
 }

@@ -64,10 +64,8 @@ fn new_limits_count_every_grant_once_whatever_happens_between_slices() {
 fn a_long_history_is_merged_into_few_charges_that_never_end_early() {
     let mut rig = Rig::new(&api("'1B/30d'"));
     for n in 0..100_000 {
-        rig.now.at = START + Duration::from_millis(n * 10);
-        rig.ledger.acquire(call(), rig.now).unwrap();
+        rig.at(n * 10).granted(call());
     }
-    rig.commit();
     let before = rig.journal.concat().len();
     rig.at(1_000_000).reload(&api("'1B/30d', '1M/hour'"));
     assert!(rig.journal.concat().len() - before < 500_000);

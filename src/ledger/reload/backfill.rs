@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::charges::Charges;
-use super::source::{Source, translate};
+use super::source::{Source, has_labels_for, translate};
 use crate::ledger::budget::{Budget, Item};
 use crate::ledger::format::Record;
 use crate::ledger::meter::{Charge, Kind};
@@ -62,7 +62,10 @@ impl Backfill {
             state.sets.definition(other).is_some_and(|old| {
                 // A calendar keeps only a total, which would swamp a shorter window beside it.
                 let is_coarse = old.rule.is_calendar() && old.rule.span > new.span && !is_leaving;
-                old.unit == definition.unit && !is_coarse && !old.rule.is_in_flight()
+                old.unit == definition.unit
+                    && has_labels_for(old, &definition)
+                    && !is_coarse
+                    && !old.rule.is_in_flight()
             })
         };
         let sources: Vec<_> = others

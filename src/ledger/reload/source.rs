@@ -12,6 +12,12 @@ pub struct Source {
     partial: Option<(CounterKey, Instant)>,
 }
 
+/// Whether `old` knows every label that `new` needs.
+pub fn has_labels_for(old: &Definition, new: &Definition) -> bool {
+    let mut needed = new.per.iter().chain(new.matches.keys());
+    needed.all(|name| old.per.contains(name) || old.matches.contains_key(name))
+}
+
 /// The key in `new` of the calls that `old` has under `old_key`, if their labels tell.
 pub fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<CounterKey> {
     if (&old.per, &old.matches) == (&new.per, &new.matches) {

@@ -62,6 +62,9 @@ impl Recorder {
             changes.extend(Change::of(&record, &self.state));
         }
         if let Some(changes) = &mut self.usage_changes {
+            if let Record::Cleared { set } = record {
+                changes.retain(|(changed, _)| *changed != set);
+            }
             changes.extend(UsageChange::of(&record, self.now.at));
         }
         if matches!(record, Record::Granted | Record::Renewed { .. }) {

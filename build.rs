@@ -1,5 +1,6 @@
 //! Generates the gRPC code with protox, so that no `protoc` is needed.
 
+use std::fmt::Write;
 use std::path::PathBuf;
 
 const PROTO: &str = "proto/quota/v1/quota.proto";
@@ -22,9 +23,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         out.join("descriptors.bin"),
         compiler.encode_file_descriptor_set(),
     )?;
+    std::fs::write(out.join("methods.rs"), methods(&compiler)?)?;
 
     let mut builder = tonic_prost_build::configure()
         .build_transport(false)
+        .build_server(false)
         .btree_map(".")
         .codec_path("crate::wire::Codec")
         .field_attribute(
@@ -41,4 +44,24 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         builder = builder.message_attribute(message, "#[derive(serde::Serialize)]");
     }
     Ok(builder.compile_fds(compiler.file_descriptor_set())?)
+}
+
+/// The value of `wire::rpc::METHODS`.
+fn methods(compiler: &protox::Compiler) -> Result<String, std::fmt::Error> {
+    let mut list = String::new();
+    for service in compiler.descriptor_pool().services() {
+        for method in service.methods() {
+            let (name, request) = (method.name(), method.input());
+            let path = format!("/{}/{name}", service.full_name());
+            let fields = request.fields();
+            let fields: Vec<_> = fields
+                .map(|it| (it.number(), it.name().to_owned()))
+                .collect();
+            writeln!(
+                list,
+                "Method {{ path: {path:?}, name: {name:?}, fields: &{fields:?} }},"
+            )?;
+        }
+    }
+    Ok(format!("&[{list}]"))
 }

@@ -10,4 +10,5 @@ pub mod config;
 pub mod journal;
 pub mod ledger;
 pub mod net;
+pub mod service;
 pub mod wire;

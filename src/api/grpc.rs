@@ -1,177 +1,204 @@
-//! `QuotaService` and `AdminService`.
+//! The methods of `QuotaService` and `AdminService`: each decodes, calls the [`Service`], and encodes.
 
+use std::convert::Infallible;
+use std::future::{Ready, ready};
 use std::sync::Arc;
-use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt};
 use http::HeaderMap;
+use hyper::body::Incoming;
+use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::body::Body;
+use tonic::codegen::BoxFuture;
+use tonic::server::{Grpc, StreamingService};
+use tonic::{Status, Streaming};
 
+use super::auth::access_of;
 use super::stream::Answers;
-use super::{Desk, ProviderAccess, deadline, router, unary};
-use crate::wire::v1;
-use crate::wire::v1::admin_service_server::AdminService;
-use crate::wire::v1::quota_service_server::QuotaService;
+use super::{MAX_MESSAGE_BYTES, deadline, unary};
+use crate::cluster::handshake;
+use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
+use crate::wire::{Codec, rpc, v1};
 
-type Reply<T> = Result<Response<T>, Status>;
+pub type Request = http::Request<Incoming>;
+pub type Reply = BoxFuture<http::Response<Body>, Infallible>;
+
+type AnswerStream = BoxStream<'static, Result<v1::AcquireStreamResponse, Status>>;
 
 /// `AcquireStream`s open on one instance.
 const MAX_STREAMS: usize = 2_048;
 
-pub struct Service {
-    desk: Desk,
+#[derive(Clone)]
+pub struct Methods {
+    service: Service,
     draining: CancellationToken,
     streams: Arc<Semaphore>,
 }
 
-impl Service {
-    pub fn new(desk: Desk, draining: CancellationToken) -> Self {
-        let streams = Arc::new(Semaphore::new(MAX_STREAMS));
+impl Methods {
+    pub fn new(service: Service, draining: CancellationToken) -> Self {
         Self {
-            desk,
+            service,
             draining,
-            streams,
+            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
         }
     }
 
-    pub fn serve_acquire(self: &Arc<Self>, request: router::Request) -> router::Reply {
-        let (service, (head, body)) = (self.clone(), request.into_parts());
-        let (scope, patience) = (
-            ProviderAccess::given(&head.extensions),
-            deadline::patience(&head.headers),
-        );
+    /// The request's token must have been checked.
+    pub fn call(&self, request: Request) -> Reply {
+        match request.uri().path() {
+            rpc::ACQUIRE => self.acquire(request),
+            rpc::ACQUIRE_STREAM => self.acquire_stream(request),
+            rpc::REPORT => self.unary(request, report),
+            rpc::GET_STATUS => self.unary(request, status),
+            rpc::PAUSE => self.unary(request, control::<v1::PauseRequest>),
+            rpc::RESUME => self.unary(request, control::<v1::ResumeRequest>),
+            rpc::RESET => self.unary(request, control::<v1::ResetRequest>),
+            _ => refuse(Status::unimplemented(
+                "no such method; check its name, or upgrade the server",
+            )),
+        }
+    }
+
+    /// Instances forward Acquire only over a stream, so this looks for none of their headers.
+    fn acquire(&self, request: Request) -> Reply {
+        let (head, body) = request.into_parts();
+        let (service, access) = (self.service.clone(), access_of(&head.extensions));
+        let max_wait = deadline::max_wait(&head.headers);
         Box::pin(async move {
             let reply = async {
-                service
-                    .decide(&scope, patience, unary::read(body).await?)
-                    .await
+                let mut request: v1::AcquireRequest = unary::read(body).await?;
+                deadline::shorten(&mut request.max_wait_ms, max_wait);
+                let decision = service.acquire(&access, request.into()).await?;
+                Ok(v1::AcquireResponse::from(decision))
             };
             Ok(unary::respond(reply.await))
         })
     }
 
-    pub fn serve_report(&self, request: router::Request) -> router::Reply {
-        let (head, body) = request.into_parts();
-        let (scope, desk) = (
-            ProviderAccess::given(&head.extensions),
-            self.desk_for(&head.headers),
-        );
+    fn acquire_stream(&self, request: Request) -> Reply {
+        let methods = self.clone();
         Box::pin(async move {
-            let reply = async { scope.report(&desk?, unary::read(body).await?).await };
+            let mut grpc = Grpc::new(Codec::default()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            Ok(grpc.streaming(methods, request).await)
+        })
+    }
+
+    fn unary<In, Out, F>(
+        &self,
+        request: Request,
+        handler: impl FnOnce(Service, ProviderAccess, In) -> F + Send + 'static,
+    ) -> Reply
+    where
+        In: Message + Default,
+        Out: Message,
+        F: Future<Output = Result<Out, Error>> + Send,
+    {
+        let (head, body) = request.into_parts();
+        let (access, codes) = (
+            access_of(&head.extensions),
+            handshake::error_codes(&head.headers),
+        );
+        let service = match self.forwarded(&head.headers) {
+            Ok(Some((service, _))) => service,
+            Ok(None) => self.service.clone(),
+            Err(error) => return refuse(error.into_status(codes)),
+        };
+        Box::pin(async move {
+            let reply = async {
+                let request = unary::read(body).await?;
+                let reply = handler(service, access, request).await;
+                reply.map_err(|error| error.into_status(codes))
+            };
             Ok(unary::respond(reply.await))
         })
     }
 
-    fn decide(
+    fn open_stream(
         &self,
-        scope: &ProviderAccess,
-        patience: Option<Duration>,
-        mut request: v1::AcquireRequest,
-    ) -> impl Future<Output = Result<v1::AcquireResponse, Status>> {
-        deadline::shorten(&mut request.max_wait_ms, patience);
-        scope.acquire(&self.desk, request)
+        request: tonic::Request<Streaming<v1::AcquireStreamRequest>>,
+    ) -> Result<tonic::Response<AnswerStream>, Status> {
+        let (metadata, extensions, calls) = request.into_parts();
+        let (headers, codes) = (metadata.as_ref(), handshake::error_codes(metadata.as_ref()));
+        let forwarded = self.forwarded(headers);
+        let forwarded = forwarded.map_err(|error| error.into_status(codes))?;
+        let is_forwarded = forwarded.is_some();
+        // Other instances' streams need no permit, so that callers cannot crowd them out.
+        let permit = (!is_forwarded).then(|| self.stream_permit()).transpose()?;
+        let (service, closing) =
+            forwarded.unwrap_or_else(|| (self.service.clone(), self.draining.clone()));
+        let pending = PendingCalls::new(service, access_of(&extensions));
+        let answers = Answers::new(pending, calls, deadline::max_wait(headers), closing, codes);
+        let answers = answers.inspect(move |_| {
+            let _held = &permit;
+        });
+        let mut response = tonic::Response::new(answers.boxed());
+        if is_forwarded {
+            handshake::announce_capabilities(response.metadata_mut());
+        }
+        Ok(response)
     }
 
-    fn desk_for(&self, headers: &HeaderMap) -> Result<Desk, Status> {
-        let forwarded = self.desk.for_forwarded(headers)?;
-        Ok(forwarded.map_or_else(|| self.desk.clone(), |(desk, _)| desk))
+    /// For a call from another instance, its service and the end of this instance's term.
+    fn forwarded(
+        &self,
+        headers: &HeaderMap,
+    ) -> Result<Option<(Service, CancellationToken)>, Error> {
+        let term = handshake::term(headers);
+        term.map(|term| self.service.for_term(term)).transpose()
     }
 
-    fn stream_place(&self) -> Result<OwnedSemaphorePermit, Status> {
+    fn stream_permit(&self) -> Result<OwnedSemaphorePermit, Error> {
         self.streams.clone().try_acquire_owned().map_err(|_| {
-            Status::resource_exhausted(format!(
+            let message = format!(
                 "this instance is at its cap of {MAX_STREAMS} streams; share one between calls"
-            ))
+            );
+            Error::new(ErrorKind::AtCap, message)
         })
     }
+}
 
-    fn open<T>(&self, request: Request<T>) -> Result<(Desk, ProviderAccess, T), Status> {
-        let desk = self.desk_for(request.metadata().as_ref())?;
-        Ok((
-            desk,
-            ProviderAccess::given(request.extensions()),
-            request.into_inner(),
-        ))
+impl StreamingService<v1::AcquireStreamRequest> for Methods {
+    type Response = v1::AcquireStreamResponse;
+    type ResponseStream = AnswerStream;
+    type Future = Ready<Result<tonic::Response<AnswerStream>, Status>>;
+
+    fn call(
+        &mut self,
+        request: tonic::Request<Streaming<v1::AcquireStreamRequest>>,
+    ) -> Self::Future {
+        ready(self.open_stream(request))
     }
 }
 
-/// The router takes Acquire and Report to `serve_acquire` and `serve_report`, which cost less.
-#[tonic::async_trait]
-impl QuotaService for Service {
-    type AcquireStreamStream = BoxStream<'static, Result<v1::AcquireStreamResponse, Status>>;
-
-    async fn acquire(&self, request: Request<v1::AcquireRequest>) -> Reply<v1::AcquireResponse> {
-        let patience = deadline::patience(request.metadata().as_ref());
-        let scope = ProviderAccess::given(request.extensions());
-        self.decide(&scope, patience, request.into_inner())
-            .await
-            .map(Response::new)
-    }
-
-    async fn acquire_stream(
-        &self,
-        request: Request<Streaming<v1::AcquireStreamRequest>>,
-    ) -> Reply<Self::AcquireStreamStream> {
-        let (metadata, extensions, calls) = request.into_parts();
-        let (patience, scope) = (
-            deadline::patience(metadata.as_ref()),
-            ProviderAccess::given(&extensions),
-        );
-        // Other instances' streams take no place, so that callers cannot crowd them out.
-        let (desk, closing, place) = match self.desk.for_forwarded(metadata.as_ref())? {
-            Some((desk, ended)) => (desk, ended, None),
-            None => (
-                self.desk.clone(),
-                self.draining.clone(),
-                Some(self.stream_place()?),
-            ),
-        };
-        let answers = Answers::new(desk, calls, patience, closing, scope.clone());
-        let answers = answers.map_ok(move |message| {
-            let _held = &place;
-            scope.redact_answers(message)
-        });
-        Ok(Response::new(answers.boxed()))
-    }
-
-    async fn report(&self, request: Request<v1::ReportRequest>) -> Reply<v1::ReportResponse> {
-        let (desk, scope, request) = self.open(request)?;
-        scope.report(&desk, request).await.map(Response::new)
-    }
-
-    async fn get_status(
-        &self,
-        request: Request<v1::GetStatusRequest>,
-    ) -> Reply<v1::GetStatusResponse> {
-        let (desk, scope, request) = self.open(request)?;
-        scope.status(&desk, request).await.map(Response::new)
-    }
+pub fn refuse(status: Status) -> Reply {
+    Box::pin(ready(Ok(status.into_http())))
 }
 
-#[tonic::async_trait]
-impl AdminService for Service {
-    async fn pause(&self, request: Request<v1::PauseRequest>) -> Reply<v1::PauseResponse> {
-        let (desk, scope, request) = self.open(request)?;
-        scope.check(&request.provider)?;
-        respond(&scope, desk.ask(request).await)
-    }
-
-    async fn resume(&self, request: Request<v1::ResumeRequest>) -> Reply<v1::ResumeResponse> {
-        let (desk, scope, request) = self.open(request)?;
-        scope.check(&request.provider)?;
-        respond(&scope, desk.ask(request).await)
-    }
-
-    async fn reset(&self, request: Request<v1::ResetRequest>) -> Reply<v1::ResetResponse> {
-        let (desk, scope, request) = self.open(request)?;
-        scope.check(&request.provider)?;
-        respond(&scope, desk.ask(request).await)
-    }
+async fn report(
+    service: Service,
+    access: ProviderAccess,
+    request: v1::ReportRequest,
+) -> Result<v1::ReportResponse, Error> {
+    Ok(service.report(&access, request.into()).await?.into())
 }
 
-fn respond<T>(scope: &ProviderAccess, result: Result<T, Status>) -> Reply<T> {
-    result.map(Response::new).map_err(|why| scope.redact(why))
+async fn status(
+    service: Service,
+    access: ProviderAccess,
+    request: v1::GetStatusRequest,
+) -> Result<v1::GetStatusResponse, Error> {
+    Ok(service.status(&access, request.into()).await?.into())
+}
+
+/// The response of each is an empty message, which is how `()` is encoded.
+async fn control<In: Into<Command>>(
+    service: Service,
+    access: ProviderAccess,
+    request: In,
+) -> Result<(), Error> {
+    service.control(&access, request.into()).await
 }

@@ -1,5 +1,5 @@
-//! `grpc.health.v1`, read straight from the arbiter's state. Watches end at a drain, after saying
-//! NOT_SERVING, since they would otherwise hold the shutdown open.
+//! `grpc.health.v1`. When a shutdown starts, a Watch says NOT_SERVING and ends, since it would
+//! otherwise hold the shutdown open.
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
@@ -9,13 +9,9 @@ use tonic::{Request, Response, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse, health_server};
 
-use crate::wire::v1::{admin_service_server, quota_service_server};
+use crate::wire::rpc;
 
-const SERVICES: [&str; 3] = [
-    "",
-    quota_service_server::SERVICE_NAME,
-    admin_service_server::SERVICE_NAME,
-];
+const SERVICES: [&str; 3] = ["", rpc::QUOTA_SERVICE, rpc::ADMIN_SERVICE];
 
 #[derive(Clone)]
 pub struct Health {

@@ -11,22 +11,23 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tonic::{Code, Status};
 
-use super::{Desk, MAX_MESSAGE_BYTES, ProviderAccess, json, metrics, page};
+use super::{MAX_MESSAGE_BYTES, json, metrics, page};
 use crate::arbiter::Settings;
+use crate::service::{Error, ProviderAccess, Service, StatusQuery};
 use crate::wire::v1;
 
 const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, GET /healthz, GET /metrics and GET /";
 
 type Body = Result<Bytes, BytesRejection>;
 
-pub fn routes(desk: Desk, settings: watch::Receiver<Settings>) -> Router {
+pub fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
     Router::new()
         .route("/v1/acquire", post(acquire))
         .route("/v1/report", post(report))
         .route("/v1/status", get(status))
         .route("/healthz", get(health))
-        .merge(metrics::routes(desk.clone(), settings.clone()))
-        .merge(page::routes(desk.clone(), settings))
+        .merge(metrics::routes(service.clone(), settings.clone()))
+        .merge(page::routes(service.clone(), settings))
         .fallback(async || Failure::from(Status::not_found(ROUTES)))
         .method_not_allowed_fallback(async || {
             Failure(
@@ -35,15 +36,16 @@ pub fn routes(desk: Desk, settings: watch::Receiver<Settings>) -> Router {
             )
         })
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .with_state(desk)
+        .with_state(service)
 }
 
 async fn acquire(
-    State(desk): State<Desk>,
-    scope: ProviderAccess,
+    State(service): State<Service>,
+    access: ProviderAccess,
     body: Body,
 ) -> Result<Response, Failure> {
-    let response = scope.acquire(&desk, parse(body)?).await?;
+    let request: v1::AcquireRequest = parse(body)?;
+    let response = v1::AcquireResponse::from(service.acquire(&access, request.into()).await?);
     if response.granted() {
         return Ok(Json(response).into_response());
     }
@@ -52,19 +54,20 @@ async fn acquire(
 }
 
 async fn report(
-    State(desk): State<Desk>,
-    scope: ProviderAccess,
+    State(service): State<Service>,
+    access: ProviderAccess,
     body: Body,
 ) -> Result<Json<v1::ReportResponse>, Failure> {
-    Ok(Json(scope.report(&desk, parse(body)?).await?))
+    let request: v1::ReportRequest = parse(body)?;
+    Ok(Json(service.report(&access, request.into()).await?.into()))
 }
 
 async fn status(
-    State(desk): State<Desk>,
-    scope: ProviderAccess,
+    State(service): State<Service>,
+    access: ProviderAccess,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
 ) -> Result<Json<v1::GetStatusResponse>, Failure> {
-    let mut request = v1::GetStatusRequest::default();
+    let mut request = StatusQuery::default();
     for (name, value) in query
         .map_err(|error| Status::invalid_argument(error.body_text()))?
         .0
@@ -77,11 +80,11 @@ async fn status(
             )))?,
         }
     }
-    Ok(Json(scope.status(&desk, request).await?))
+    Ok(Json(service.status(&access, request).await?.into()))
 }
 
-async fn health(State(desk): State<Desk>) -> (StatusCode, &'static str) {
-    match *desk.serving().borrow() {
+async fn health(State(service): State<Service>) -> (StatusCode, &'static str) {
+    match *service.serving().borrow() {
         true => (StatusCode::OK, "SERVING\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "NOT_SERVING\n"),
     }
@@ -121,6 +124,12 @@ fn describe(code: Code) -> (StatusCode, &'static str) {
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         Self(describe(status.code()).0, status)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Status::from(error).into()
     }
 }
 

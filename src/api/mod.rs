@@ -1,9 +1,8 @@
-//! The ports: gRPC and HTTP over one [`Desk`].
+//! The ports: gRPC and HTTP over one [`Service`].
 
 mod auth;
 mod cores;
 mod deadline;
-mod desk;
 mod grpc;
 mod health;
 mod http;
@@ -23,13 +22,13 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::auth::{ProviderAccess, Role, Tokens};
+pub use self::auth::{Role, Tokens};
 use self::cores::Cores;
-pub use self::desk::Desk;
 use self::port::Port;
 use self::router::Router;
 use crate::arbiter::Settings;
 use crate::net::Tls;
+use crate::service::Service;
 
 /// The largest gRPC message or HTTP body.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -47,14 +46,15 @@ pub struct Listeners {
 /// Serves until `draining` is cancelled, and then until the calls under way are answered.
 pub async fn serve(
     listeners: Listeners,
-    desk: Desk,
+    service: Service,
     settings: watch::Receiver<Settings>,
     draining: CancellationToken,
 ) -> anyhow::Result<()> {
     let (tls, tokens) = (listeners.tls.as_ref(), Arc::new(listeners.tokens));
-    let router = Router::new(&desk, tokens.clone(), tls.is_some(), &draining)?;
-    let probe = Router::health_alone(&desk, &draining);
-    let routes = http::routes(desk, settings).layer(from_fn_with_state(tokens, auth::web::guard));
+    let router = Router::new(&service, tokens.clone(), tls.is_some(), &draining)?;
+    let probe = Router::health_only(&service, &draining);
+    let routes =
+        http::routes(service, settings).layer(from_fn_with_state(tokens, auth::web::guard));
     let cores = Cores::start()?;
     let accept = |listener, port| listen::accept(listener, port, &cores, &draining);
     tokio::join!(

@@ -3,27 +3,22 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use hyper::body::Incoming;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::codegen::{BoxFuture, Service};
 use tonic::server::NamedService;
 use tonic_health::pb::health_server::HealthServer;
 
 use super::auth::web::refuse_web_pages;
+use super::grpc::{self, Methods, Reply, Request};
 use super::health::Health;
-use super::{Desk, MAX_MESSAGE_BYTES, Role, Tokens, grpc};
-use crate::wire::DESCRIPTORS;
-use crate::wire::v1::admin_service_server::AdminServiceServer;
-use crate::wire::v1::quota_service_server::QuotaServiceServer;
-
-pub type Request = http::Request<Incoming>;
-pub type Reply = BoxFuture<http::Response<Body>, Infallible>;
+use super::{MAX_MESSAGE_BYTES, Role, Tokens};
+use crate::service::Service;
+use crate::wire::{DESCRIPTORS, rpc};
 
 struct Route {
-    service: &'static str,
-    /// The role that it takes, if it is not open to all.
+    name: &'static str,
+    /// The role that it needs, if it is not open to all.
     role: Option<Role>,
     call: Box<dyn Fn(Request) -> Reply + Send + Sync>,
 }
@@ -38,25 +33,30 @@ pub struct Router {
 
 impl Router {
     pub fn new(
-        desk: &Desk,
+        service: &Service,
         tokens: Arc<Tokens>,
         is_tls: bool,
         draining: &CancellationToken,
     ) -> Result<Self, tonic_reflection::server::Error> {
-        let service = Arc::new(grpc::Service::new(desk.clone(), draining.clone()));
+        let methods = Methods::new(service.clone(), draining.clone());
+        let own = |name, role| {
+            let methods = methods.clone();
+            Route {
+                name,
+                role: Some(role),
+                call: Box::new(move |request| methods.call(request)),
+            }
+        };
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let (caller, admin, most) = (Some(Role::Caller), Some(Role::Admin), MAX_MESSAGE_BYTES);
+        let (caller, most) = (Some(Role::Caller), MAX_MESSAGE_BYTES);
         let routes = [
-            quota(service.clone()),
-            route(
-                admin,
-                AdminServiceServer::from_arc(service).max_decoding_message_size(most),
-            ),
-            health(desk, draining),
+            own(rpc::QUOTA_SERVICE, Role::Caller),
+            own(rpc::ADMIN_SERVICE, Role::Admin),
+            health(service, draining),
             route(
                 caller,
                 reflection().build_v1()?.max_decoding_message_size(most),
@@ -75,9 +75,9 @@ impl Router {
         })
     }
 
-    pub fn health_alone(desk: &Desk, draining: &CancellationToken) -> Self {
+    pub fn health_only(service: &Service, draining: &CancellationToken) -> Self {
         Self {
-            routes: Arc::new([health(desk, draining)]),
+            routes: Arc::new([health(service, draining)]),
             tokens: Arc::default(),
             browsers_can_call: false,
         }
@@ -86,7 +86,7 @@ impl Router {
     fn admit(&self, request: &mut Request) -> Result<&Route, Status> {
         let path = request.uri().path().get(1..).unwrap_or_default();
         let is_in = |route: &&Route| {
-            path.strip_prefix(route.service)
+            path.strip_prefix(route.name)
                 .is_some_and(|rest| rest.starts_with('/'))
         };
         let route = self.routes.iter().find(is_in);
@@ -101,7 +101,7 @@ impl Router {
     }
 
     fn no_such_service(&self) -> Status {
-        let services: Vec<_> = self.routes.iter().map(|route| route.service).collect();
+        let services: Vec<_> = self.routes.iter().map(|route| route.name).collect();
         let services = services.join(", ");
         Status::unimplemented(format!(
             "no such service; this port serves {services} over gRPC"
@@ -109,26 +109,9 @@ impl Router {
     }
 }
 
-fn quota(service: Arc<grpc::Service>) -> Route {
-    let generated = QuotaServiceServer::from_arc(service.clone());
-    let generated = route(
-        Some(Role::Caller),
-        generated.max_decoding_message_size(MAX_MESSAGE_BYTES),
-    );
-    let call = move |request: Request| match request.uri().path() {
-        "/quota.v1.QuotaService/Acquire" => service.serve_acquire(request),
-        "/quota.v1.QuotaService/Report" => service.serve_report(request),
-        _ => (generated.call)(request),
-    };
-    Route {
-        call: Box::new(call),
-        ..generated
-    }
-}
-
-fn health(desk: &Desk, draining: &CancellationToken) -> Route {
+fn health(service: &Service, draining: &CancellationToken) -> Route {
     let health = Health {
-        serving: desk.serving(),
+        serving: service.serving(),
         draining: draining.clone(),
     };
     route(
@@ -139,10 +122,15 @@ fn health(desk: &Desk, draining: &CancellationToken) -> Route {
 
 fn route<S>(role: Option<Role>, service: S) -> Route
 where
-    S: Service<Request, Future = Reply> + NamedService + Clone + Send + Sync + 'static,
+    S: tonic::codegen::Service<Request, Future = Reply>
+        + NamedService
+        + Clone
+        + Send
+        + Sync
+        + 'static,
 {
     Route {
-        service: S::NAME,
+        name: S::NAME,
         role,
         call: Box::new(move |request| service.clone().call(request)),
     }
@@ -156,7 +144,7 @@ impl hyper::service::Service<Request> for Router {
     fn call(&self, mut request: Request) -> Reply {
         match self.admit(&mut request) {
             Ok(route) => (route.call)(request),
-            Err(status) => Box::pin(std::future::ready(Ok(status.into_http()))),
+            Err(status) => grpc::refuse(status),
         }
     }
 }

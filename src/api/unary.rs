@@ -1,5 +1,5 @@
-//! One gRPC message in and one out, for the calls that must be cheap. tonic's generated server
-//! gives the same answers, through a stream decoder and three boxed futures.
+//! One gRPC message in and one out. tonic's generated server would give the same answers, at the
+//! cost of a stream decoder and three boxed futures.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};

@@ -25,13 +25,12 @@ pub use self::wait::Wait;
 use crate::config::Policy;
 use crate::journal::Journal;
 use crate::ledger::time::{Instant, Now};
-use crate::ledger::{Answer, Call, CallError, Decision, DurableState, Ledger, Outcome, Ticket};
+use crate::ledger::{
+    Answer, Call, CallError, Decision, DurableState, Ledger, Outcome, Ticket, Unavailable,
+};
 
-pub const JOURNAL_FAILING: CallError = CallError::Unavailable(
-    "the journal cannot be written, so nothing is granted; the server's log says why",
-);
-pub const SHUTTING_DOWN: CallError =
-    CallError::Unavailable("the server is shutting down; call again");
+pub const JOURNAL_FAILING: CallError = CallError::Unavailable(Unavailable::JournalFailing);
+pub const SHUTTING_DOWN: CallError = CallError::Unavailable(Unavailable::ShuttingDown);
 
 pub struct Arbiter {
     state: Mutex<State>,
@@ -131,13 +130,6 @@ impl Arbiter {
     /// False while draining, and while the journal fails.
     pub fn serving(&self) -> watch::Receiver<bool> {
         self.serving.subscribe()
-    }
-
-    pub async fn acquire(self: &Arc<Self>, call: Call) -> Answer {
-        match self.submit(call)? {
-            (Progress::Decided(decision), commit) => commit.confirm(decision).await,
-            (Progress::Waiting(wait), _) => wait.answer().await.unwrap_or(Err(SHUTTING_DOWN)),
-        }
     }
 
     pub fn submit(self: &Arc<Self>, call: Call) -> Result<(Progress, Commit), CallError> {

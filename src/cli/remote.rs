@@ -13,12 +13,13 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use super::args::{Remote, Server, Target};
-use super::{print, table};
+use super::print;
+use super::table::{self, duration};
 use crate::config::{format_duration, printable};
 use crate::net::Dialer;
 use crate::wire::v1::admin_service_client::AdminServiceClient;
 use crate::wire::v1::quota_service_client::QuotaServiceClient;
-use crate::wire::{millis, v1};
+use crate::wire::{from_millis, millis, v1};
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const DENIED: u8 = 75;
@@ -110,11 +111,7 @@ pub async fn run(command: Remote) -> anyhow::Result<ExitCode> {
 }
 
 async fn acquire(server: &Server, request: v1::AcquireRequest) -> anyhow::Result<ExitCode> {
-    let channel = connect(
-        server,
-        TIMEOUT + Duration::from_millis(request.max_wait_ms.into()),
-    )
-    .await?;
+    let channel = connect(server, TIMEOUT + from_millis(request.max_wait_ms)).await?;
     let response = reply(QuotaServiceClient::new(channel).acquire(request).await)?;
     let (provider, limit) = (printable(&response.provider), printable(&response.limit));
     if response.granted() {
@@ -183,8 +180,4 @@ fn explain(error: &anyhow::Error) -> String {
         true => cause,
         false => format!("{cause}; {TLS_HINT}"),
     }
-}
-
-pub(super) fn duration(ms: u32) -> String {
-    format_duration(Duration::from_millis(ms.into()))
 }

@@ -6,10 +6,11 @@ use anyhow::{Context, bail};
 use clap::Args;
 use tokio::net::TcpListener;
 
-use crate::api::{ProviderAccess, Role, Tokens};
+use crate::api::{Role, Tokens};
 use crate::config::printable;
 use crate::net::pem::read_text;
 use crate::net::{Dialer, Tls, Token};
+use crate::service::ProviderAccess;
 
 const TOKEN_VARIABLES: [(&str, Role); 2] = [
     ("QUOTA_CALLER_TOKEN", Role::Caller),

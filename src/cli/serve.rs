@@ -12,17 +12,18 @@ use tokio_util::sync::CancellationToken;
 use super::args::Serve;
 use super::store::Store;
 use super::{logs, reload};
-use crate::api::{self, Desk, Listeners};
+use crate::api::{self, Listeners};
 use crate::arbiter::{Arbiter, Clock, Settings};
 use crate::cluster::{Cluster, Member};
 use crate::journal::redis::RedisUrl;
 use crate::journal::{Journal, Memory};
 use crate::ledger::{Caps, DurableState};
+use crate::service::Service;
 
-/// What stands behind the desk: it runs until `stop`.
-type Keeper = BoxFuture<'static, anyhow::Result<()>>;
+/// Runs the arbiter, or this member of a cluster, until `stop`.
+type BackgroundTask = BoxFuture<'static, anyhow::Result<()>>;
 
-struct Service {
+struct Lifecycle {
     settings: watch::Receiver<Settings>,
     draining: CancellationToken,
     stop: CancellationToken,
@@ -35,7 +36,7 @@ pub async fn run(args: Serve) -> anyhow::Result<()> {
         counters: args.max_counters,
         ..Caps::default()
     };
-    let service = Service {
+    let lifecycle = Lifecycle {
         settings: reload::start(&args.limits, caps)?,
         draining: CancellationToken::new(),
         stop: CancellationToken::new(),
@@ -43,20 +44,26 @@ pub async fn run(args: Serve) -> anyhow::Result<()> {
     // Once handled, a file size limit fails the write instead of killing the process.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     allow_many_connections();
-    let (listeners, (desk, keeper)) = match &store {
-        Store::Memory => (bind(&args).await?, service.alone(Memory::default(), None)),
+    let (listeners, (service, background)) = match &store {
+        Store::Memory => (
+            bind(&args).await?,
+            lifecycle.single_server(Memory::default(), None),
+        ),
         Store::Sqlite => {
             let (stored, replayed) = args.storage.read_sqlite(|_| ())?;
             let journal = stored.open(args.storage.sync)?;
-            (bind(&args).await?, service.alone(journal, replayed))
+            (
+                bind(&args).await?,
+                lifecycle.single_server(journal, replayed),
+            )
         }
         Store::Redis(url) => {
             let listeners = bind(&args).await?;
-            let joined = service.join(&args, url, &listeners).await?;
+            let joined = lifecycle.join_cluster(&args, url, &listeners).await?;
             (listeners, joined)
         }
     };
-    let shutdown = service.shutdown(&args, &desk)?;
+    let shutdown = lifecycle.shutdown(&args, &service)?;
     let address = |listener: &Option<TcpListener>| {
         let address = listener.as_ref()?.local_addr().ok();
         address.map(tracing::field::display)
@@ -67,25 +74,29 @@ pub async fn run(args: Serve) -> anyhow::Result<()> {
         health = address(&listeners.health),
         config = args.limits.file().map(|file| tracing::field::display(file.display())),
         %store,
-        providers = service.settings.borrow().policy.accounts.len(),
+        providers = lifecycle.settings.borrow().policy.accounts.len(),
         "listening"
     );
 
-    let mut keeper = tokio::spawn(keeper);
-    let (settings, draining) = (service.settings.clone(), service.draining.clone());
+    let mut background = tokio::spawn(background);
+    let (settings, draining) = (lifecycle.settings.clone(), lifecycle.draining.clone());
     tokio::select! {
-        served = api::serve(listeners, desk.clone(), settings, draining) => served?,
+        served = api::serve(listeners, service.clone(), settings, draining) => served?,
         () = shutdown => tracing::warn!("closing the connections that outlasted --drain-timeout"),
-        failed = &mut keeper => return failed?,
+        failed = &mut background => return failed?,
     }
-    service.stop.cancel();
-    keeper.await??;
+    lifecycle.stop.cancel();
+    background.await??;
     tracing::info!("stopped");
     Ok(())
 }
 
-impl Service {
-    fn alone(&self, journal: impl Journal, replayed: Option<DurableState>) -> (Desk, Keeper) {
+impl Lifecycle {
+    fn single_server(
+        &self,
+        journal: impl Journal,
+        replayed: Option<DurableState>,
+    ) -> (Service, BackgroundTask) {
         let clock = Clock::start(
             replayed
                 .as_ref()
@@ -93,17 +104,17 @@ impl Service {
                 .unwrap_or_default(),
         );
         let arbiter = Arbiter::new(replayed, self.settings.clone(), clock);
-        let (desk, stop) = (Desk::Direct(arbiter.clone()), self.stop.clone());
-        let keeper = async move { arbiter.run(journal, &stop).await };
-        (desk, keeper.map(Ok).boxed())
+        let (service, stop) = (Service::local(arbiter.clone()), self.stop.clone());
+        let background = async move { arbiter.run(journal, &stop).await };
+        (service, background.map(Ok).boxed())
     }
 
-    async fn join(
+    async fn join_cluster(
         &self,
         args: &Serve,
         url: &RedisUrl,
         listeners: &Listeners,
-    ) -> anyhow::Result<(Desk, Keeper)> {
+    ) -> anyhow::Result<(Service, BackgroundTask)> {
         let member = Member {
             cluster: Cluster::default().into(),
             redis: args.storage.redis(url)?,
@@ -113,27 +124,27 @@ impl Service {
             draining: self.draining.clone(),
         };
         member.redis.check().await?;
-        let desk = Desk::Relayed(member.cluster.clone());
-        Ok((desk, member.run(self.stop.clone()).boxed()))
+        let service = Service::clustered(member.cluster.clone());
+        Ok((service, member.run(self.stop.clone()).boxed()))
     }
 
     /// Drains at SIGTERM or SIGINT, and returns when the time for that is up.
-    fn shutdown(&self, args: &Serve, desk: &Desk) -> std::io::Result<impl Future<Output = ()>> {
+    fn shutdown(
+        &self,
+        args: &Serve,
+        service: &Service,
+    ) -> std::io::Result<impl Future<Output = ()>> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         Ok(async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             tracing::info!("draining");
-            let last_call = args.drain_timeout / 5;
-            if let Desk::Direct(arbiter) = desk {
-                arbiter.drain();
-            }
+            let time_to_close = args.drain_timeout / 5;
+            service.drain();
             self.draining.cancel();
-            tokio::time::sleep(args.drain_timeout - last_call).await;
-            if let Desk::Relayed(cluster) = desk {
-                cluster.close();
-            }
-            tokio::time::sleep(last_call).await;
+            tokio::time::sleep(args.drain_timeout - time_to_close).await;
+            service.close();
+            tokio::time::sleep(time_to_close).await;
         })
     }
 }

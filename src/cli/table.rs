@@ -1,7 +1,7 @@
 //! The status as a table for a terminal.
 
-use super::remote::duration;
-use crate::config::printable;
+use crate::config::{format_duration, printable};
+use crate::wire::from_millis;
 use crate::wire::v1::{GetStatusResponse, LimitStatus, ProviderStatus};
 
 const LIMIT_COLUMNS: [&str; 4] = ["LIMIT", "USED", "REMAINING", "ROOM IN"];
@@ -22,7 +22,11 @@ pub fn of(status: &GetStatusResponse) -> String {
     text
 }
 
-/// A row for each limit. The provider's own figures stand in the first.
+pub fn duration(ms: u32) -> String {
+    format_duration(from_millis(ms))
+}
+
+/// A row for each limit. The provider's own figures are in the first.
 fn provider_rows(provider: &ProviderStatus) -> Vec<Vec<String>> {
     let mut limits: Vec<_> = provider.limits.iter().map(limit_cells).collect();
     if limits.is_empty() {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
-use tonic::Status;
 
 use super::member::{Member, outage};
 use super::{Link, NoOwnerReason, Owner};
 use crate::arbiter::SHUTTING_DOWN;
 use crate::journal::redis::{Claim, Head, LEASE, RedisFault, Watcher};
 use crate::ledger::time::Instant;
+use crate::wire::Error;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// Without a link, calls are being held.
@@ -33,7 +33,7 @@ struct Following {
 struct Forwarding {
     term: u64,
     link: Arc<Link>,
-    delivery: AbortOnDropHandle<Status>,
+    delivery: AbortOnDropHandle<Error>,
 }
 
 impl Member {
@@ -135,7 +135,7 @@ impl Following {
         now.since(self.head.get_or_insert_with(|| (head.clone(), now)).1)
     }
 
-    fn complain(&mut self, why: &Status) {
+    fn complain(&mut self, why: &Error) {
         if self.complaint != why.message() {
             self.complaint = why.message().to_owned();
             tracing::warn!(cause = self.complaint, "calls may be refused");

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
 
 use super::member::{Member, RENEW_EVERY, outage};
 use super::{NO_OWNER, NoOwnerReason, Owner, Term};
@@ -12,6 +11,7 @@ use crate::arbiter::{Arbiter, Clock, JOURNAL_FAILING};
 use crate::journal::redis::{Claim, Lease, Reader, RedisFault};
 use crate::ledger::time::Instant;
 use crate::ledger::{Ledger, Replay, ReplayError};
+use crate::wire::Error;
 
 /// Why a journal was not replayed.
 #[derive(Debug, thiserror::Error)]
@@ -104,7 +104,7 @@ impl Member {
     async fn keep_lease(&self, lease: &mut Lease, arbiter: &Arc<Arbiter>) {
         let mut can_commit = arbiter.serving();
         loop {
-            let trouble: Option<Status> =
+            let trouble: Option<Error> =
                 match lease.renew(arbiter.clock().steady().as_nanos()).await {
                     Err(RedisFault::Deposed) => return,
                     Err(fault) => Some(outage(&fault)),

@@ -1,7 +1,8 @@
-//! The way to an owner on another instance: one `AcquireStream` for all Acquire calls, in batches.
+//! The connection to an owner on another instance. All Acquire calls share one `AcquireStream`, in
+//! batches, and other requests are unary calls.
 
 use std::collections::HashMap;
-use std::error::Error;
+use std::error::Error as _;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 use std::time::Duration;
@@ -15,15 +16,13 @@ use tonic::metadata::MetadataMap;
 use tonic::transport::Channel;
 use tonic::{Code, Request, Status, Streaming};
 
-use super::OwnerRequest;
-use super::relay::{Reply, answer_or_withdraw};
+use super::handshake::{self, OwnerBuild};
 use crate::net::Dialer;
-use crate::wire::Codec;
 use crate::wire::v1::quota_service_client::QuotaServiceClient;
 use crate::wire::v1::{self, answer, call::Action};
+use crate::wire::{Codec, Error, ErrorKind, rpc};
 
-/// Marks a forwarded call with the term that it is meant for. It is never forwarded again.
-pub const TERM_HEADER: &str = "quota-term";
+type Reply = Result<v1::AcquireResponse, Error>;
 
 /// A batch is closed at either figure, so that with its last call it is within the owner's limits.
 const BATCH_CALLS: usize = 256;
@@ -39,9 +38,10 @@ pub struct Link {
     pub address: String,
     channel: Channel,
     metadata: MetadataMap,
+    build: OwnerBuild,
     outbox: mpsc::UnboundedSender<v1::Call>,
     unanswered: Mutex<Unanswered>,
-    broken: SetOnce<Status>,
+    broken: SetOnce<Error>,
 }
 
 #[derive(Default)]
@@ -56,30 +56,32 @@ impl Link {
         dialer: &Dialer,
         address: &str,
         term: u64,
-    ) -> Result<(Arc<Self>, AbortOnDropHandle<Status>), Status> {
+    ) -> Result<(Arc<Self>, AbortOnDropHandle<Error>), Error> {
         let endpoint = dialer.endpoint(address);
         let channel = endpoint
-            .map_err(|error| Status::unavailable(format!("cannot call the owner: {error:#}")))?
+            .map_err(|error| Error::unavailable(format!("cannot call the owner: {error:#}")))?
             .http2_keep_alive_interval(PING_EVERY)
             .keep_alive_timeout(PING_TIMEOUT)
             .connect_lazy();
         let mut metadata = dialer.metadata();
-        metadata.insert(TERM_HEADER, term.into());
+        handshake::mark_forwarded(&mut metadata, term);
         let (outbox, calls) = mpsc::unbounded_channel();
+        let mut client =
+            QuotaServiceClient::new(channel.clone()).max_decoding_message_size(usize::MAX);
+        let answers = client.acquire_stream(request(&metadata, batches(calls)));
+        let answers = match tokio::time::timeout(OPEN_TIMEOUT, answers).await {
+            Ok(answers) => answers.map_err(|status| out_of_reach(address, cause(&status)))?,
+            Err(_) => return Err(out_of_reach(address, "it did not answer in time")),
+        };
         let link = Arc::new(Self {
             address: address.to_owned(),
-            channel: channel.clone(),
+            channel,
             metadata,
+            build: OwnerBuild::read(answers.metadata()),
             outbox,
             unanswered: Mutex::default(),
             broken: SetOnce::new(),
         });
-        let mut client = QuotaServiceClient::new(channel).max_decoding_message_size(usize::MAX);
-        let answers = client.acquire_stream(link.request(batches(calls)));
-        let answers = match tokio::time::timeout(OPEN_TIMEOUT, answers).await {
-            Ok(answers) => answers.map_err(|status| link.lost(cause(&status)))?,
-            Err(_) => return Err(link.lost("it did not answer in time")),
-        };
         let delivering = link.clone();
         let delivery = tokio::spawn(async move {
             let why = delivering.deliver(answers.into_inner()).await;
@@ -90,20 +92,18 @@ impl Link {
     }
 
     /// Hands each answer to its caller until the stream ends, and says why it did.
-    async fn deliver(&self, mut stream: Streaming<v1::AcquireStreamResponse>) -> Status {
+    async fn deliver(&self, mut stream: Streaming<v1::AcquireStreamResponse>) -> Error {
         loop {
             let answers = match stream.message().await {
                 Ok(Some(message)) => message.answers,
                 Ok(None) => return self.lost("it ended the stream"),
-                Err(status) => return self.blame(status),
+                Err(status) => return self.interpret(status),
             };
             let mut unanswered = self.unanswered.lock();
             for v1::Answer { tag, result } in answers {
                 let reply = match result {
                     Some(answer::Result::Response(response)) => Ok(response),
-                    Some(answer::Result::Error(error)) => {
-                        Err(Status::new(error.code.into(), error.message))
-                    }
+                    Some(answer::Result::Error(error)) => Err(self.build.interpret(error.into())),
                     None => Err(self.lost("its answer was empty")),
                 };
                 if let Some(caller) = unanswered.callers.remove(&tag) {
@@ -115,7 +115,7 @@ impl Link {
     }
 
     /// Fails every call under way, oldest first, and every later one.
-    pub fn close(&self, why: &Status) {
+    pub fn close(&self, why: &Error) {
         let _ = self.broken.set(why.clone());
         let mut callers: Vec<_> = self.unanswered.lock().callers.drain().collect();
         callers.sort_unstable_by_key(|(tag, _)| *tag);
@@ -124,18 +124,15 @@ impl Link {
         }
     }
 
-    pub(super) async fn acquire(
-        &self,
-        request: v1::AcquireRequest,
-        withdrawn: impl Future<Output = ()>,
-    ) -> Reply {
+    pub fn submit(&self, request: v1::AcquireRequest) -> Result<Sent<'_>, Error> {
         if request.encoded_len() > MAX_CALL_BYTES {
-            return Err(Status::invalid_argument(format!(
-                "the request is over {MAX_CALL_BYTES} bytes; shorten its names and labels"
-            )));
+            let message =
+                format!("the request is over {MAX_CALL_BYTES} bytes; shorten its names and labels");
+            return Err(Error::new(ErrorKind::Invalid, message));
         }
+        self.build.check(rpc::ACQUIRE, &request)?;
         let (caller, reply) = oneshot::channel();
-        let sent = {
+        let tag = {
             let mut unanswered = self.unanswered.lock();
             if let Some(why) = self.broken.get() {
                 return Err(why.clone());
@@ -143,48 +140,57 @@ impl Link {
             unanswered.last_tag += 1;
             let tag = unanswered.last_tag;
             unanswered.callers.insert(tag, caller);
-            Sent { link: self, tag }
+            tag
         };
-        self.send(sent.tag, Action::Request(request));
-        let withdraw = || self.send(sent.tag, Action::Cancel(true));
-        let reply = answer_or_withdraw(reply, withdrawn, withdraw).await;
-        reply.unwrap_or_else(|_| Err(self.lost("the link closed")))
+        self.send(tag, Action::Request(request));
+        Ok(Sent {
+            link: self,
+            tag,
+            reply,
+        })
     }
 
-    pub(super) async fn ask<Q: OwnerRequest>(&self, question: Q) -> Result<Q::Reply, Status> {
+    /// Withdraws a waiting call. One that is already answered keeps its answer.
+    pub fn cancel(&self, tag: u64) {
+        self.send(tag, Action::Cancel(true));
+    }
+
+    /// A unary call of the method at `path`.
+    pub async fn call<Out, In>(&self, path: &'static str, message: Out) -> Result<In, Error>
+    where
+        Out: Message + 'static,
+        In: Message + Default + 'static,
+    {
+        self.build.check(path, &message)?;
         let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         let reply = async {
             client.ready().await.map_err(|error| self.lost(error))?;
-            let path = http::uri::PathAndQuery::from_static(Q::PATH);
-            let reply = client.unary(self.request(question), path, Codec::default());
-            reply.await.map_err(|status| self.blame(status))
+            let path = http::uri::PathAndQuery::from_static(path);
+            let reply = client.unary(request(&self.metadata, message), path, Codec::default());
+            reply.await.map_err(|status| self.interpret(status))
         };
         tokio::select! {
             biased;
             reply = reply => Ok(reply?.into_inner()),
-            why = self.broken.wait() => Err(self.lost(why.message())),
+            why = self.broken.wait() => Err(self.lost(why)),
         }
     }
 
-    pub fn lost(&self, cause: impl std::fmt::Display) -> Status {
-        let address = &self.address;
-        Status::unavailable(format!("the owner at {address} is out of reach: {cause}"))
+    pub fn lost(&self, cause: impl std::fmt::Display) -> Error {
+        out_of_reach(&self.address, cause)
     }
 
-    /// Passes on the owner's own word. A fault of the way there is not the caller's.
-    fn blame(&self, status: Status) -> Status {
-        let is_ours = matches!(
+    /// The owner's refusal is passed on. A failure of the link is no fault of the caller's, so it
+    /// becomes [`ErrorKind::Unavailable`].
+    fn interpret(&self, status: Status) -> Error {
+        let is_link_failure = matches!(
             status.code(),
             Code::Cancelled | Code::Unknown | Code::Internal | Code::Unauthenticated
         );
-        match is_ours || status.source().is_some() {
+        match is_link_failure || status.source().is_some() {
             true => self.lost(cause(&status)),
-            false => Status::new(status.code(), status.message()),
+            false => self.build.interpret(status.into()),
         }
-    }
-
-    fn request<T>(&self, message: T) -> Request<T> {
-        Request::from_parts(self.metadata.clone(), Default::default(), message)
     }
 
     fn send(&self, tag: u64, action: Action) {
@@ -192,6 +198,14 @@ impl Link {
         // If the stream is gone, `close` answers the call.
         let _ = self.outbox.send(v1::Call { tag, action });
     }
+}
+
+fn request<T>(metadata: &MetadataMap, message: T) -> Request<T> {
+    Request::from_parts(metadata.clone(), Default::default(), message)
+}
+
+fn out_of_reach(address: &str, cause: impl std::fmt::Display) -> Error {
+    Error::unavailable(format!("the owner at {address} is out of reach: {cause}"))
 }
 
 /// tonic's own message for a failed connection says little.
@@ -202,16 +216,28 @@ fn cause(status: &Status) -> String {
 }
 
 /// Dropping it before its answer withdraws the call at the owner.
-struct Sent<'a> {
+pub struct Sent<'a> {
     link: &'a Link,
     tag: u64,
+    reply: oneshot::Receiver<Reply>,
+}
+
+impl Sent<'_> {
+    pub fn tag(&self) -> u64 {
+        self.tag
+    }
+
+    pub async fn answer(mut self) -> Reply {
+        let reply = (&mut self.reply).await;
+        reply.unwrap_or_else(|_| Err(self.link.lost("the link closed")))
+    }
 }
 
 impl Drop for Sent<'_> {
     fn drop(&mut self) {
         let caller = self.link.unanswered.lock().callers.remove(&self.tag);
         if caller.is_some() {
-            self.link.send(self.tag, Action::Cancel(true));
+            self.link.cancel(self.tag);
         }
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
 
 use super::Cluster;
 use crate::arbiter::Settings;
 use crate::journal::redis::{Redis, RedisFault, Watcher};
 use crate::net::Dialer;
+use crate::wire::Error;
 
 /// Several times in a lease, so that one slow renewal loses nothing.
 pub(super) const RENEW_EVERY: Duration = Duration::from_millis(250);
@@ -43,6 +43,6 @@ impl Member {
     }
 }
 
-pub(super) fn outage(fault: &RedisFault) -> Status {
-    Status::unavailable(format!("nothing can be granted: {fault}"))
+pub(super) fn outage(fault: &RedisFault) -> Error {
+    Error::unavailable(format!("nothing can be granted: {fault}"))
 }

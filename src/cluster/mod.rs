@@ -1,31 +1,28 @@
 //! Several instances as one arbiter. One of them, the owner, decides; the others forward to it.
 //!
-//! A `member` alternates between `follower` and `leader`, and records the current `owner`. The
-//! `relay` sends each call there, over a `link` if it is another instance, and sends it again if
-//! the owner changes.
+//! A `member` alternates between `follower` and `leader`, and records the current `owner`. Calls
+//! reach an owner on another instance over a `link`, which starts with a `handshake`.
 
 mod follower;
+pub mod handshake;
 mod leader;
 mod link;
 mod member;
 mod owner;
-mod relay;
-mod request;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
-use self::link::Link;
-pub use self::link::TERM_HEADER;
+pub use self::link::Link;
 pub use self::member::Member;
-use self::owner::{NoOwnerReason, Owner, OwnerState, Term};
-pub use self::relay::withdrawal;
-pub use self::request::OwnerRequest;
+pub use self::owner::Owner;
+use self::owner::{NoOwnerReason, OwnerState, Term};
 use crate::arbiter::Clock;
-use crate::ledger::CallError;
+use crate::ledger::time::Instant;
+use crate::ledger::{CallError, Unavailable};
+use crate::wire::{Error, ErrorKind};
 
-const NO_OWNER: CallError =
-    CallError::Unavailable("no instance is the owner at this moment; call again");
+const NO_OWNER: CallError = CallError::Unavailable(Unavailable::NoOwner);
 
 /// Acquire calls that one instance has under way, waiters included.
 const MAX_CALLS: usize = 1_000_000;
@@ -48,5 +45,22 @@ impl Default for Cluster {
             permits: Semaphore::new(MAX_CALLS),
             clock: Clock::default(),
         }
+    }
+}
+
+impl Cluster {
+    /// The clock that [`Self::next_owner`] goes by.
+    pub fn now(&self) -> Instant {
+        self.clock.steady()
+    }
+
+    /// An Acquire holds one until it is answered.
+    pub fn call_permit(&self) -> Result<SemaphorePermit<'_>, Error> {
+        self.permits.try_acquire().map_err(|_| {
+            let message = format!(
+                "this instance is at its cap of {MAX_CALLS} calls under way; try again later"
+            );
+            Error::new(ErrorKind::AtCap, message)
+        })
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
 
 use super::{Cluster, Link, NO_OWNER};
 use crate::arbiter::{Arbiter, SHUTTING_DOWN};
 use crate::ledger::time::Instant;
+use crate::wire::Error;
 
 /// How long any call is held for the next owner. Health stays SERVING for as long.
 const HOLD: Duration = Duration::from_secs(1);
@@ -44,8 +44,8 @@ pub enum NoOwnerReason {
 
 #[derive(Clone)]
 pub(super) struct OwnerState {
-    owner: Result<Owner, (NoOwnerReason, Status)>,
-    /// Counts owners, so that a call is not put twice to the same one.
+    owner: Result<Owner, (NoOwnerReason, Error)>,
+    /// Counts owners, so that a call is not sent twice to the same one.
     generation: u64,
     no_owner_since: Instant,
     is_closed: bool,
@@ -81,8 +81,8 @@ impl Cluster {
         }
     }
 
-    /// The arbiter and the end of the term with this `number`, if it is this instance's and lasts.
-    pub fn own_term(&self, number: &[u8]) -> Result<(Arc<Arbiter>, CancellationToken), Status> {
+    /// If this instance is the owner in term `number`: its arbiter, and a token for the term's end.
+    pub fn own_term(&self, number: &[u8]) -> Result<(Arc<Arbiter>, CancellationToken), Error> {
         match &self.state.lock().owner {
             Ok(Owner::Here(term)) if term.number.as_bytes() == number => {
                 Ok((term.arbiter.clone(), term.ended.clone()))
@@ -97,7 +97,7 @@ impl Cluster {
         self.serving.subscribe()
     }
 
-    /// Sends the calls that are still being forwarded away, to call again.
+    /// Fails the calls that are still being forwarded, and all later ones.
     pub fn close(&self) {
         let owner = self.owner();
         self.clear_owner(NoOwnerReason::Closed, SHUTTING_DOWN);
@@ -111,17 +111,17 @@ impl Cluster {
         self.change_owner(Ok(owner));
     }
 
-    pub(super) fn clear_owner(&self, reason: NoOwnerReason, why: impl Into<Status>) {
+    pub(super) fn clear_owner(&self, reason: NoOwnerReason, why: impl Into<Error>) {
         self.change_owner(Err((reason, why.into())));
     }
 
-    fn change_owner(&self, owner: Result<Owner, (NoOwnerReason, Status)>) {
+    fn change_owner(&self, owner: Result<Owner, (NoOwnerReason, Error)>) {
         let mut state = self.state.lock();
         if state.is_closed {
             return;
         }
         let reason =
-            |owner: &Result<_, (NoOwnerReason, _)>| owner.as_ref().err().map(|empty| empty.0);
+            |owner: &Result<_, (NoOwnerReason, _)>| owner.as_ref().err().map(|error| error.0);
         let has_changed = owner.is_ok() || reason(&owner) != reason(&state.owner);
         state.generation += u64::from(owner.is_ok());
         if let Ok(last) = std::mem::replace(&mut state.owner, owner) {
@@ -135,20 +135,20 @@ impl Cluster {
         }
     }
 
-    /// The owner and its turn. `failed` is the turn and the error of this call's last attempt,
-    /// and `wait_end` is when a waiter's wait runs out.
-    pub(super) async fn next_owner(
+    /// The owner and its generation, once there is one that the call has not tried. `failed` is the
+    /// generation and the error of its last attempt, and `wait_end` is when its `max_wait` runs out.
+    pub async fn next_owner(
         &self,
-        failed: Option<(u64, Status)>,
+        failed: Option<(u64, Error)>,
         wait_end: Instant,
-    ) -> Result<(u64, Owner), Status> {
-        let mut asked_at = None;
+    ) -> Result<(u64, Owner), Error> {
+        let mut first_failed_at = None;
         loop {
             let changed = self.owner_changed.notified();
             let state = self.state.lock().clone();
             let (reason, why, since) = match (state.owner, &failed) {
                 (Ok(_), Some((generation, why))) if *generation == state.generation => {
-                    let since = *asked_at.get_or_insert_with(|| self.clock.steady());
+                    let since = *first_failed_at.get_or_insert_with(|| self.clock.steady());
                     (NoOwnerReason::Changing, why.clone(), since)
                 }
                 (Ok(owner), _) => return Ok((state.generation, owner)),
@@ -171,7 +171,7 @@ impl Cluster {
         }
     }
 
-    /// Keeps health true for as long as a plain call would be taken. It never returns.
+    /// Reports SERVING while a call with no `max_wait` would be taken. It never returns.
     pub(super) async fn publish_health(&self, draining: &CancellationToken) {
         let publish = |is_serving: bool| {
             self.serving

@@ -23,7 +23,7 @@ use std::time::Duration;
 pub use self::budget::Budget;
 pub use self::call::{
     Answer, Call, CallError, Caps, Cost, Decision, Denial, Grant, Invalid, Labels,
-    MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket,
+    MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket, Unavailable,
 };
 pub use self::control::Control;
 pub use self::feedback::{Report, Reported, Response};

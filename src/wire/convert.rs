@@ -1,13 +1,9 @@
-//! Requests into the ledger's types, and its answers into responses.
+//! Acquire and Report, to and from the ledger's types. An instance that forwards converts each way.
 
 use std::time::Duration;
 
-use tonic::{Code, Status};
-
 use super::v1;
-use crate::ledger::{
-    AccountStatus, Call, CallError, Decision, LimitStatus, Reason, Report, Reported, Response,
-};
+use crate::ledger::{Call, Decision, Denial, Grant, Reason, Report, Reported, Response};
 
 /// The most that Java's `int` and JavaScript's timers hold.
 pub const MAX_MS: u32 = i32::MAX as u32;
@@ -17,7 +13,16 @@ pub fn millis(length: Duration) -> u32 {
     saturate(length.as_nanos().div_ceil(1_000_000))
 }
 
-fn saturate(number: impl TryInto<u32>) -> u32 {
+/// Undoes [`from_millis`], even past [`MAX_MS`].
+pub fn exact_millis(length: Duration) -> u32 {
+    length.as_millis().try_into().unwrap_or(u32::MAX)
+}
+
+pub fn from_millis(ms: u32) -> Duration {
+    Duration::from_millis(ms.into())
+}
+
+pub(super) fn saturate(number: impl TryInto<u32>) -> u32 {
     number.try_into().unwrap_or(MAX_MS).min(MAX_MS)
 }
 
@@ -27,9 +32,22 @@ impl From<v1::AcquireRequest> for Call {
             provider: request.provider,
             cost: request.cost,
             labels: request.labels,
-            max_wait: Duration::from_millis(request.max_wait_ms.into()),
+            max_wait: from_millis(request.max_wait_ms),
             priority: request.priority,
             request_id: request.request_id,
+        }
+    }
+}
+
+impl From<Call> for v1::AcquireRequest {
+    fn from(call: Call) -> Self {
+        Self {
+            provider: call.provider,
+            cost: call.cost,
+            labels: call.labels,
+            max_wait_ms: millis(call.max_wait),
+            priority: call.priority,
+            request_id: call.request_id,
         }
     }
 }
@@ -57,6 +75,24 @@ impl From<Decision> for v1::AcquireResponse {
     }
 }
 
+impl From<v1::AcquireResponse> for Decision {
+    fn from(response: v1::AcquireResponse) -> Self {
+        if response.granted() {
+            return Self::Granted(Grant {
+                provider: response.provider,
+                id: response.grant_id,
+                lease: from_millis(response.lease_ms),
+            });
+        }
+        Self::Denied(Denial {
+            reason: response.reason().into(),
+            provider: response.provider,
+            limit: response.limit,
+            retry_after: from_millis(response.retry_after_ms),
+        })
+    }
+}
+
 impl From<Reason> for v1::Reason {
     fn from(reason: Reason) -> Self {
         match reason {
@@ -68,9 +104,21 @@ impl From<Reason> for v1::Reason {
     }
 }
 
+impl From<v1::Reason> for Reason {
+    fn from(reason: v1::Reason) -> Self {
+        match reason {
+            v1::Reason::RateLimit => Self::RateLimit,
+            v1::Reason::InFlight => Self::InFlight,
+            v1::Reason::Queued => Self::Queued,
+            // A newer owner's reason reads as unspecified. A pause blames no limit for it.
+            v1::Reason::Paused | v1::Reason::Unspecified => Self::Paused,
+        }
+    }
+}
+
 impl From<v1::ReportRequest> for Report {
     fn from(request: v1::ReportRequest) -> Self {
-        let retry_after = Duration::from_millis(request.retry_after_ms.into());
+        let retry_after = from_millis(request.retry_after_ms);
         Self {
             provider: request.provider,
             grant_id: request.grant_id,
@@ -79,6 +127,23 @@ impl From<v1::ReportRequest> for Report {
             unused: request.unused,
             in_progress: request.in_progress,
             response: Response::new(request.http_status, request.headers, retry_after),
+        }
+    }
+}
+
+impl From<Report> for v1::ReportRequest {
+    fn from(report: Report) -> Self {
+        let (http_status, headers, retry_after) = report.response.into_parts();
+        Self {
+            provider: report.provider,
+            grant_id: report.grant_id,
+            labels: report.labels,
+            cost: report.cost,
+            unused: report.unused,
+            in_progress: report.in_progress,
+            http_status,
+            headers,
+            retry_after_ms: exact_millis(retry_after),
         }
     }
 }
@@ -92,64 +157,11 @@ impl From<Reported> for v1::ReportResponse {
     }
 }
 
-impl From<AccountStatus> for v1::ProviderStatus {
-    fn from(status: AccountStatus) -> Self {
-        let tally = status.tally;
+impl From<v1::ReportResponse> for Reported {
+    fn from(response: v1::ReportResponse) -> Self {
         Self {
-            name: status.name,
-            members: status.members,
-            limits: status.limits.into_iter().map(Into::into).collect(),
-            waiters: saturate(status.waiters),
-            paused: !status.paused.is_zero(),
-            paused_ms: if status.paused == Duration::MAX {
-                0
-            } else {
-                millis(status.paused)
-            },
-            paused_scopes: saturate(status.paused_scopes),
-            grants: tally.grants,
-            denials: tally.all_denials(),
-            throttles: tally.throttles,
-        }
-    }
-}
-
-impl From<LimitStatus> for v1::LimitStatus {
-    fn from(status: LimitStatus) -> Self {
-        Self {
-            name: status.name,
-            unit: status.unit,
-            capacity: status.capacity,
-            used: Some(status.used),
-            remaining: Some(status.capacity.saturating_sub(status.used)),
-            retry_after_ms: millis(status.retry_after),
-            labels: status.labels,
-            counters: saturate(status.counters),
-        }
-    }
-}
-
-impl From<CallError> for Status {
-    fn from(error: CallError) -> Self {
-        let code = match error {
-            CallError::Unknown { .. } => Code::NotFound,
-            CallError::Invalid(_) => Code::InvalidArgument,
-            CallError::NeverFits { .. } => Code::OutOfRange,
-            CallError::AtCap { .. } => Code::ResourceExhausted,
-            CallError::Unavailable(_) => Code::Unavailable,
-        };
-        Self::new(code, error.to_string())
-    }
-}
-
-impl From<Result<v1::AcquireResponse, Status>> for v1::answer::Result {
-    fn from(result: Result<v1::AcquireResponse, Status>) -> Self {
-        match result {
-            Ok(response) => Self::Response(response),
-            Err(status) => Self::Error(v1::Error {
-                code: status.code().into(),
-                message: status.message().to_owned(),
-            }),
+            paused: from_millis(response.paused_ms),
+            lease: from_millis(response.lease_ms),
         }
     }
 }

@@ -1,10 +1,15 @@
-//! The protobuf contract: its generated types, and their conversion to and from the ledger's.
+//! The protobuf contract: its generated types, and their conversion to and from plain ones.
 
 mod codec;
 mod convert;
+mod error;
+pub mod rpc;
+mod status;
 
 pub use self::codec::Codec;
-pub use self::convert::{MAX_MS, millis};
+pub use self::convert::{MAX_MS, exact_millis, from_millis, millis};
+pub use self::error::{Error, ErrorCodes, ErrorKind};
+pub use self::status::{Overview, ProviderStatus, StatusQuery};
 
 #[allow(clippy::all, clippy::unwrap_used)]
 pub mod v1 {

@@ -24,7 +24,7 @@ fn no_event_answers_a_whole_crowd_at_once() {
                 .control("api", Control::Pause(Some(2 * HOUR)), now)
                 .unwrap()
         },
-        |ledger, now| ledger.dismiss_waiters(&CallError::Unavailable(""), now),
+        |ledger, now| ledger.dismiss_waiters(&quota_arbiter::arbiter::SHUTTING_DOWN, now),
         |ledger, now| {
             let mut reload = Reload::new(policy("providers.other.limits = ['1M/s']"));
             assert!(ledger.reload(&mut reload, Budget::SLICE, now));

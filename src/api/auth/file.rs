@@ -1,9 +1,10 @@
 //! The tokens file. Any word in it may be a misplaced secret, so an error gives a line number and
 //! quotes nothing.
 
-use super::{ProviderAccess, Role, Tokens};
+use super::{Role, Tokens};
 use crate::config::{ConfigError, Document, Fields, Node, Source};
 use crate::net::Token;
+use crate::service::ProviderAccess;
 
 const EXAMPLE: &str = r#"token = "..." and role = "caller", below [[tokens]]"#;
 const FIX: &str = r#"write [[tokens]] above each, then token = "...", role = "caller" and, if wanted, providers = ["NAME"]"#;
@@ -39,8 +40,8 @@ impl Tokens {
         let secret = fields.get("token").ok_or_else(|| lacks("token"))?;
         let token = Token::new(secret.string()?).map_err(|why| secret.location().locate(why))?;
         let role = fields.read("role", role)?.ok_or_else(|| lacks("role"))?;
-        let scope = fields.read("providers", scope)?.unwrap_or_default();
-        let added = self.add(token, role, scope);
+        let access = fields.read("providers", access)?.unwrap_or_default();
+        let added = self.add(token, role, access);
         added.map_err(|why| secret.location().locate(why))
     }
 }
@@ -55,7 +56,7 @@ fn role(node: Node<'_>) -> Result<Role, ConfigError> {
     }
 }
 
-fn scope(node: Node<'_>) -> Result<ProviderAccess, ConfigError> {
+fn access(node: Node<'_>) -> Result<ProviderAccess, ConfigError> {
     let names = node.items().into_iter().map(Node::string);
     let names = names.collect::<Result<Vec<_>, _>>()?;
     if names.is_empty() || names.contains(&"") {

@@ -1,17 +1,16 @@
 //! Who may call what: tokens have a role, and may be limited to some providers.
 
-mod access;
 mod file;
 pub(super) mod web;
 
 use anyhow::ensure;
-use http::{HeaderMap, header};
+use http::{Extensions, HeaderMap, header};
 use ring::digest::{SHA256, digest};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
 use tonic::Status;
 
-pub use self::access::ProviderAccess;
 use crate::net::Token;
+use crate::service::ProviderAccess;
 
 /// Each call is compared with all of them.
 const MAX_TOKENS: usize = 1_000;
@@ -32,14 +31,14 @@ struct Entry {
     token: Token,
     digest: Digest,
     role: Role,
-    scope: ProviderAccess,
+    access: ProviderAccess,
 }
 
 /// Digests have one length, so comparing them does not give away a token's.
 type Digest = [u64; 4];
 
 impl Tokens {
-    pub fn add(&mut self, token: Token, role: Role, scope: ProviderAccess) -> anyhow::Result<()> {
+    pub fn add(&mut self, token: Token, role: Role, access: ProviderAccess) -> anyhow::Result<()> {
         ensure!(
             self.0.len() < MAX_TOKENS,
             "there are over {MAX_TOKENS} tokens"
@@ -52,7 +51,7 @@ impl Tokens {
             digest: digest_of(token.secret()),
             token,
             role,
-            scope,
+            access,
         });
         Ok(())
     }
@@ -64,7 +63,7 @@ impl Tokens {
     /// The first token that may do everything, which one instance shows to another.
     pub fn unrestricted_admin(&self) -> Option<&Token> {
         let mut admins = self.0.iter().filter(|entry| entry.role == Role::Admin);
-        let entry = admins.find(|entry| !entry.scope.is_limited())?;
+        let entry = admins.find(|entry| !entry.access.is_limited())?;
         Some(&entry.token)
     }
 
@@ -90,8 +89,8 @@ impl Tokens {
                 "this is a caller's token; use one with the admin role",
             ));
         }
-        if entry.scope.is_limited() {
-            request.extensions_mut().insert(entry.scope.clone());
+        if entry.access.is_limited() {
+            request.extensions_mut().insert(entry.access.clone());
         }
         Ok(())
     }
@@ -104,6 +103,11 @@ impl Tokens {
         }
         self.0.get(found as usize)
     }
+}
+
+/// What [`Tokens::admit`] gave a request.
+pub(super) fn access_of(extensions: &Extensions) -> ProviderAccess {
+    extensions.get().cloned().unwrap_or_default()
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&[u8]> {

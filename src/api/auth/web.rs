@@ -1,4 +1,4 @@
-//! The guard before every HTTP route, those yet to be written too.
+//! The token check for HTTP. It wraps the whole router, so a new route cannot lack it.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,9 +10,10 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tonic::Status;
 
-use super::{ProviderAccess, Role, Tokens};
+use super::{Role, Tokens, access_of};
 use crate::api::http::Failure;
 use crate::api::page;
+use crate::service::ProviderAccess;
 
 pub async fn guard(
     State(tokens): State<Arc<Tokens>>,
@@ -39,7 +40,7 @@ fn admit(tokens: &Tokens, request: &mut Request) -> Result<(), Status> {
     tokens.admit(request, Role::Caller)
 }
 
-/// What may be read without a token. None of it tells of any quota.
+/// What may be read without a token. None of it shows any quota.
 fn is_open(path: &str) -> bool {
     path == "/healthz" || page::is_file(path)
 }
@@ -59,6 +60,6 @@ impl<S: Sync> FromRequestParts<S> for ProviderAccess {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self::given(&parts.extensions))
+        Ok(access_of(&parts.extensions))
     }
 }

@@ -3,8 +3,8 @@
 //! Every label value comes from the configuration, never from a call. Only the owner has a ledger,
 //! so a sum over instances counts everything once.
 
+mod encoder;
 mod names;
-mod sheet;
 
 use axum::Router;
 use axum::extract::State;
@@ -13,11 +13,11 @@ use axum::routing::get;
 use http::{StatusCode, header};
 use tokio::sync::watch;
 
+use self::encoder::MetricsEncoder;
 use self::names::*;
-use self::sheet::Sheet;
-use super::{Desk, ProviderAccess};
 use crate::arbiter::Settings;
-use crate::ledger::{AccountStatus, Labels, Reason, Tally, Totals};
+use crate::ledger::{AccountStatus, Reason, Tally, Totals};
+use crate::service::{ProviderAccess, Service};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -28,75 +28,69 @@ const DENIALS: [(Reason, &str); 4] = [
     (Reason::Queued, "queued"),
 ];
 
-struct Figures {
+struct Snapshot {
     is_serving: bool,
     settings: Settings,
     ledger: Option<(Vec<AccountStatus>, Totals)>,
 }
 
-pub fn routes<S>(desk: Desk, settings: watch::Receiver<Settings>) -> Router<S> {
+pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
     let routes = Router::new().route("/metrics", get(scrape));
-    routes.with_state((desk, settings))
+    routes.with_state((service, settings))
 }
 
 async fn scrape(
-    State((desk, settings)): State<(Desk, watch::Receiver<Settings>)>,
-    scope: ProviderAccess,
+    State((service, settings)): State<(Service, watch::Receiver<Settings>)>,
+    access: ProviderAccess,
 ) -> Result<impl IntoResponse, StatusCode> {
-    let figures = Figures::read(&desk, &settings, &scope).await;
+    let snapshot = Snapshot::read(&service, &settings, &access).await;
     // With many providers, the text takes too long for the thread that answers calls.
-    match tokio::task::spawn_blocking(move || figures.sheet().into_text()).await {
+    match tokio::task::spawn_blocking(move || snapshot.encode().into_text()).await {
         Ok(Ok(text)) => Ok(([(header::CONTENT_TYPE, TEXT)], text)),
         _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
     }
 }
 
-impl Figures {
+impl Snapshot {
     async fn read(
-        desk: &Desk,
+        service: &Service,
         settings: &watch::Receiver<Settings>,
-        scope: &ProviderAccess,
+        access: &ProviderAccess,
     ) -> Self {
-        let mut ledger = None;
-        if let Some(arbiter) = desk.arbiter()
-            && let Ok(mut accounts) = arbiter.status("", &Labels::new()).await
-        {
-            accounts.retain(|status| scope.allows(&status.name));
-            ledger = Some((accounts, arbiter.visit(|ledger, _| ledger.totals().clone())));
-        }
+        let ledger = service.statistics(access).await;
         Self {
-            is_serving: *desk.serving().borrow(),
+            is_serving: *service.serving().borrow(),
             settings: settings.borrow().clone(),
             ledger,
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        let (mut sheet, settings) = (Sheet::default(), &self.settings);
-        sheet.gauge(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], true);
-        sheet.gauge(SERVING, &[], self.is_serving);
-        sheet.gauge(OWNER, &[], self.ledger.is_some());
-        sheet.gauge(CONFIG_OK, &[], settings.error.is_none());
-        sheet.gauge(MAX_COUNTERS, &[], settings.caps.counters as u64);
-        sheet.counter(RELOADS, &[("result", "loaded")], settings.reloads);
-        sheet.counter(RELOADS, &[("result", "failed")], settings.failed_reloads);
+    fn encode(&self) -> MetricsEncoder {
+        let (mut encoder, settings) = (MetricsEncoder::default(), &self.settings);
+        encoder.gauge(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], true);
+        encoder.gauge(SERVING, &[], self.is_serving);
+        encoder.gauge(OWNER, &[], self.ledger.is_some());
+        encoder.gauge(CONFIG_OK, &[], settings.error.is_none());
+        encoder.gauge(MAX_COUNTERS, &[], settings.caps.counters as u64);
+        encoder.counter(RELOADS, &[("result", "loaded")], settings.reloads);
+        encoder.counter(RELOADS, &[("result", "failed")], settings.failed_reloads);
         if let Some((accounts, totals)) = &self.ledger {
-            sheet.histogram(COMMITS, &[], &totals.commits);
-            sheet.counter(JOURNAL_FAILURES, &[], totals.journal_failures);
-            sheet.counter(ERRORS, &[("reason", "unknown_provider")], totals.unknown);
+            encoder.histogram(COMMITS, &[], &totals.commits);
+            encoder.counter(JOURNAL_FAILURES, &[], totals.journal_failures);
+            encoder.counter(ERRORS, &[("reason", "unknown_provider")], totals.unknown);
             for status in accounts {
-                add_tally(&mut sheet, status, &status.tally);
-                add_status(&mut sheet, status);
+                add_tally(&mut encoder, status, &status.tally);
+                add_status(&mut encoder, status);
             }
         }
-        sheet
+        encoder
     }
 }
 
-fn add_tally(sheet: &mut Sheet, status: &AccountStatus, tally: &Tally) {
+fn add_tally(encoder: &mut MetricsEncoder, status: &AccountStatus, tally: &Tally) {
     let provider = ("provider", status.name.as_str());
     let mut by_reason =
-        |name, reason, count| sheet.counter(name, &[provider, ("reason", reason)], count);
+        |name, reason, count| encoder.counter(name, &[provider, ("reason", reason)], count);
     by_reason(DECISIONS, "granted", tally.direct_grants);
     for (reason, label) in DENIALS {
         by_reason(DECISIONS, label, tally.denials(reason));
@@ -105,25 +99,25 @@ fn add_tally(sheet: &mut Sheet, status: &AccountStatus, tally: &Tally) {
     by_reason(ERRORS, "never_fits", tally.never_fit);
     by_reason(ERRORS, "at_cap", tally.at_cap);
     if status.members.is_empty() {
-        sheet.counter(GRANTS, &[provider], tally.grants);
-        sheet.counter(LATE_GRANTS, &[provider], tally.late_grants);
-        sheet.counter(THROTTLES, &[provider], tally.throttles);
+        encoder.counter(GRANTS, &[provider], tally.grants);
+        encoder.counter(LATE_GRANTS, &[provider], tally.late_grants);
+        encoder.counter(THROTTLES, &[provider], tally.throttles);
     }
     // A histogram is 16 series, which most providers would never use.
     if tally.waits.count > 0 {
-        sheet.histogram(WAITS, &[provider], &tally.waits);
+        encoder.histogram(WAITS, &[provider], &tally.waits);
     }
 }
 
-fn add_status(sheet: &mut Sheet, status: &AccountStatus) {
+fn add_status(encoder: &mut MetricsEncoder, status: &AccountStatus) {
     let provider = ("provider", status.name.as_str());
-    sheet.gauge(WAITERS, &[provider], status.waiters as u64);
-    sheet.gauge(PAUSED, &[provider], !status.paused.is_zero());
-    sheet.gauge(PAUSED_SCOPES, &[provider], status.paused_scopes as u64);
+    encoder.gauge(WAITERS, &[provider], status.waiters as u64);
+    encoder.gauge(PAUSED, &[provider], !status.paused.is_zero());
+    encoder.gauge(PAUSED_SCOPES, &[provider], status.paused_scopes as u64);
     for limit in &status.limits {
         let labels = [provider, ("limit", &limit.name), ("unit", &limit.unit)];
-        sheet.gauge(USED, &labels, limit.used);
-        sheet.gauge(CAPACITY, &labels, limit.capacity);
-        sheet.gauge(COUNTERS, &labels, limit.counters as u64);
+        encoder.gauge(USED, &labels, limit.used);
+        encoder.gauge(CAPACITY, &labels, limit.capacity);
+        encoder.gauge(COUNTERS, &labels, limit.counters as u64);
     }
 }

@@ -1,6 +1,6 @@
 //! Every metric's name and help.
 
-use super::sheet::Name;
+use super::encoder::Name;
 
 pub const BUILD: Name = ("quota_build_info", "Always 1, with the version as a label.");
 pub const SERVING: Name = ("quota_serving", "1 while this instance answers calls.");

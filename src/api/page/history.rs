@@ -10,11 +10,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use crate::api::Desk;
 use crate::arbiter::{Clock, Settings};
 use crate::config::Policy;
 use crate::ledger::time::Instant;
-use crate::wire::v1;
+use crate::service::{Overview, ProviderAccess, ProviderStatus, Service};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
 /// The page's five minutes, with both ends.
@@ -22,11 +21,11 @@ const MAX_SAMPLES: usize = 151;
 /// With more providers, pools and limits than this, sampling would hold up calls.
 const MAX_ROWS: usize = 500;
 
-type Taken = (Instant, Vec<Provider>);
+type TimedSample = (Instant, Vec<Provider>);
 
 #[derive(Clone, Default)]
 pub struct History {
-    samples: Arc<Mutex<VecDeque<Taken>>>,
+    samples: Arc<Mutex<VecDeque<TimedSample>>>,
     clock: Clock,
 }
 
@@ -36,12 +35,12 @@ pub struct Sample {
     providers: Vec<Provider>,
 }
 
-/// What is plotted of a [`v1::ProviderStatus`], under the same names.
+/// What is plotted of a provider, under the names that `/v1/status` uses.
 #[derive(Clone, Serialize)]
 struct Provider {
     name: String,
     limits: Vec<Limit>,
-    waiters: u32,
+    waiters: usize,
     paused: bool,
     grants: u64,
     denials: u64,
@@ -56,10 +55,11 @@ struct Limit {
 }
 
 impl History {
-    pub async fn record(self, desk: Desk, settings: watch::Receiver<Settings>) {
+    pub async fn record(self, service: Service, settings: watch::Receiver<Settings>) {
+        let access = ProviderAccess::default();
         loop {
             let is_small = rows(&settings.borrow().policy) <= MAX_ROWS;
-            if is_small && let Ok(status) = desk.status(Default::default()).await {
+            if is_small && let Ok(status) = service.status(&access, Default::default()).await {
                 self.push(status);
             }
             tokio::time::sleep(SAMPLE_EVERY).await;
@@ -79,7 +79,7 @@ impl History {
         samples.collect()
     }
 
-    fn push(&self, status: v1::GetStatusResponse) {
+    fn push(&self, status: Overview) {
         let providers = status.providers.into_iter().map(Provider::from).collect();
         let mut samples = self.samples.lock();
         if samples.len() == MAX_SAMPLES {
@@ -94,10 +94,10 @@ fn rows(policy: &Policy) -> usize {
     accounts.map(|account| 1 + account.limits.len()).sum()
 }
 
-impl From<v1::ProviderStatus> for Provider {
-    fn from(status: v1::ProviderStatus) -> Self {
+impl From<ProviderStatus> for Provider {
+    fn from(status: ProviderStatus) -> Self {
         let limits = status.limits.into_iter().map(|limit| Limit {
-            used: limit.used(),
+            used: limit.used,
             capacity: limit.capacity,
             name: limit.name,
         });
@@ -105,7 +105,7 @@ impl From<v1::ProviderStatus> for Provider {
             name: status.name,
             limits: limits.collect(),
             waiters: status.waiters,
-            paused: status.paused,
+            paused: !status.paused.is_zero(),
             grants: status.grants,
             denials: status.denials,
             throttles: status.throttles,

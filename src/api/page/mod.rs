@@ -9,8 +9,8 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTE
 use tokio::sync::watch;
 
 use self::history::{History, Sample};
-use super::{Desk, ProviderAccess};
 use crate::arbiter::Settings;
+use crate::service::{ProviderAccess, Service};
 
 /// Nothing from elsewhere, nothing inline, and no string that is ever parsed as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -34,9 +34,9 @@ const FILES: [(&str, &str, &str); 8] = [
 ];
 
 /// Also starts to record the history, for as long as the runtime lasts.
-pub fn routes<S>(desk: Desk, settings: watch::Receiver<Settings>) -> Router<S> {
+pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
     let history = History::default();
-    tokio::spawn(history.clone().record(desk, settings));
+    tokio::spawn(history.clone().record(service, settings));
     let mut routes = Router::new().route("/page/history", get(samples));
     for (path, kind, text) in FILES {
         let headers = [
@@ -54,6 +54,6 @@ pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|(known, ..)| *known == path)
 }
 
-async fn samples(State(history): State<History>, scope: ProviderAccess) -> Json<Vec<Sample>> {
-    Json(history.samples(|name| scope.allows(name)))
+async fn samples(State(history): State<History>, access: ProviderAccess) -> Json<Vec<Sample>> {
+    Json(history.samples(|name| access.allows(name)))
 }

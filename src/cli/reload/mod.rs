@@ -19,7 +19,7 @@ const POLL_EVERY: Duration = Duration::from_secs(1);
 const MAX_LOGGED_NAMES: usize = 20;
 
 /// The file's text, or why there is none.
-type Reading = Result<String, String>;
+type FileText = Result<String, String>;
 
 /// Loads the configuration, and keeps it up to date for as long as the runtime lasts.
 pub fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Settings>> {
@@ -29,11 +29,11 @@ pub fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Sett
         .send_modify(|settings| settings.caps = caps);
     let settings = reloader.settings.subscribe();
     let mut hangups = signal(SignalKind::hangup())?;
-    let (ask, asked) = mpsc::sync_channel(1);
+    let (request_reload, requests) = mpsc::sync_channel(1);
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {
             // When the channel is full, a reload is already due.
-            let _ = ask.try_send(());
+            let _ = request_reload.try_send(());
         }
     });
     // A pipe gives its text only once.
@@ -41,7 +41,7 @@ pub fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Sett
     let thread = std::thread::Builder::new().name("reload".into());
     thread.spawn(move || {
         loop {
-            match asked.recv_timeout(POLL_EVERY) {
+            match requests.recv_timeout(POLL_EVERY) {
                 Ok(()) if has_file => reloader.load(reloader.read()),
                 Ok(()) => tracing::warn!("there is no configuration file to reload"),
                 Err(mpsc::RecvTimeoutError::Timeout) if has_file => reloader.poll(),
@@ -58,9 +58,9 @@ struct Reloader {
     settings: watch::Sender<Settings>,
     in_force: String,
     /// What was last loaded or refused.
-    judged: Reading,
+    last_tried: FileText,
     /// What the last poll found.
-    seen: Reading,
+    last_read: FileText,
 }
 
 impl Reloader {
@@ -73,13 +73,13 @@ impl Reloader {
         Ok(Self {
             limits,
             settings,
-            judged: Ok(text.clone()),
-            seen: Ok(text.clone()),
+            last_tried: Ok(text.clone()),
+            last_read: Ok(text.clone()),
             in_force: text,
         })
     }
 
-    fn read(&self) -> Reading {
+    fn read(&self) -> FileText {
         let text = self.limits.read();
         text.map_err(|error| printable(&format!("{error:#}")))
     }
@@ -87,18 +87,18 @@ impl Reloader {
     /// The first half of a file is often a valid file with fewer limits, so a change counts only
     /// once two polls in a row have found it.
     fn poll(&mut self) {
-        let reading = self.read();
-        if reading != self.seen {
-            self.seen = reading;
-        } else if reading != self.judged {
-            self.load(reading);
+        let read = self.read();
+        if read != self.last_read {
+            self.last_read = read;
+        } else if read != self.last_tried {
+            self.load(read);
         }
     }
 
-    fn load(&mut self, reading: Reading) {
-        (self.judged, self.seen) = (reading.clone(), reading.clone());
+    fn load(&mut self, read: FileText) {
+        (self.last_tried, self.last_read) = (read.clone(), read.clone());
         let mut settings = self.settings.borrow().clone();
-        match reading.and_then(|text| Ok((self.parse(&text)?, text))) {
+        match read.and_then(|text| Ok((self.parse(&text)?, text))) {
             Ok((policy, text)) => {
                 let before = std::mem::replace(&mut settings.policy, Arc::new(policy));
                 let after = settings.policy.clone();

@@ -28,8 +28,20 @@ pub enum CallError {
         what: &'static str,
     },
 
-    #[error("{0}")]
-    Unavailable(&'static str),
+    #[error(transparent)]
+    Unavailable(Unavailable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unavailable {
+    #[error("the journal cannot be written, so nothing is granted; the server's log says why")]
+    JournalFailing,
+
+    #[error("the server is shutting down; call again")]
+    ShuttingDown,
+
+    #[error("no instance is the owner at this moment; call again")]
+    NoOwner,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

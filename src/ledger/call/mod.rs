@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use self::caps::MAX_ENTRIES;
 pub use self::caps::{Cap, Caps, MAX_REQUEST_ID_BYTES};
-pub use self::error::{CallError, Invalid};
+pub use self::error::{CallError, Invalid, Unavailable};
 use super::format::v1;
 use super::time::SECOND;
 use crate::config::{MAX_LABEL_BYTES, MAX_NAME_BYTES};

@@ -251,7 +251,7 @@ impl World {
     fn drop_waiters(&mut self) {
         self.rig
             .ledger
-            .dismiss_waiters(&CallError::Unavailable(""), self.rig.now);
+            .dismiss_waiters(&quota_arbiter::arbiter::SHUTTING_DOWN, self.rig.now);
         assert_eq!(self.rig.ledger.take_answers().len(), self.waiting.len());
         self.waiting.clear();
         self.events

@@ -12,6 +12,7 @@ on_every_backend!(
     a_waiter_blocks_no_other_call_on_its_stream,
     a_cancel_withdraws_a_waiter_and_leaves_an_answer_standing,
     a_bad_call_fails_alone,
+    a_call_with_no_wait_is_no_waiter_while_the_queue_catches_up,
     a_half_closed_stream_still_answers_its_waiters,
     a_dropped_stream_withdraws_its_waiters,
     an_oversized_batch_ends_the_stream_and_charges_nothing,
@@ -127,4 +128,32 @@ async fn a_tag_repeated_in_one_message_is_refused_uncharged(backend: Backend) {
         granted += u64::from(stream.answer(0).await.is_ok());
     }
     assert_eq!((granted, caller.used("api").await), (1, vec![1]));
+}
+
+/// Cancelling the first waiter lets in more of the others than one call's turn serves, so the calls
+/// right after it are answered a moment later.
+async fn a_call_with_no_wait_is_no_waiter_while_the_queue_catches_up(backend: Backend) {
+    const WAITERS: u64 = 300;
+    let config = "providers.api.limits = [{ rate = '1000/hour', unit = 'tokens' }]";
+    let service = backend.start(config).await;
+    let caller = service.caller().await;
+    let costing = |tokens| call("api").cost("tokens", tokens);
+    caller.granted(costing(1)).await;
+    let mut stream = Stream::open(&caller).await;
+    stream.send([tagged(1, costing(1000).patient())]);
+    stream.send((0..WAITERS).map(|n| tagged(2 + n, costing(1).patient())));
+    caller.await_waiters("api", WAITERS as u32 + 1).await;
+
+    let plain = || tagged(0, costing(1));
+    stream.send([cancel(1), plain(), cancel(0), plain()]);
+    stream.half_close();
+    let mut plain_answers = Vec::new();
+    while let Some(answer) = stream.try_next().await.unwrap() {
+        if answer.tag == 0 {
+            plain_answers.push(outcome(answer).unwrap());
+        }
+    }
+    assert_eq!(plain_answers.len(), 2);
+    let granted = plain_answers.iter().filter(|it| it.granted()).count() as u64;
+    assert_eq!(caller.used("api").await, [1 + WAITERS + granted]);
 }

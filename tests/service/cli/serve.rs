@@ -117,7 +117,7 @@ async fn a_bad_value_in_a_variable_exits_2_and_names_its_flag() {
 async fn rust_log_sets_what_is_logged() {
     let setup = Setup::new(SHIPPED);
     let mut command = setup.serve();
-    command.env("RUST_LOG", "info,quota_arbiter::cluster=warn");
+    command.env("RUST_LOG", "info,quota_arbiter::service=warn");
     let server = setup.start_with(command);
     server.pause("providerA", 0).await.unwrap();
     server.signal(Signal::TERM);

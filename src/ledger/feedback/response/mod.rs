@@ -51,6 +51,11 @@ impl Response {
         }
     }
 
+    /// What [`Self::new`] takes.
+    pub fn into_parts(self) -> (u32, BTreeMap<String, String>, Duration) {
+        (self.http_status, self.headers, self.retry_after)
+    }
+
     /// `max_pause` caps waits read from headers, but not the caller's own `retry_after`.
     pub fn signal(&self, wall: Timestamp, max_pause: Duration) -> Signal {
         if !self.retry_after.is_zero() {

@@ -1,4 +1,4 @@
-//! Figures in, Prometheus text out.
+//! Encodes metrics in Prometheus's text format.
 
 use std::collections::BTreeMap;
 
@@ -14,9 +14,9 @@ pub type Name = (&'static str, &'static str);
 type Labels<'a> = &'a [(&'a str, &'a str)];
 
 #[derive(Default)]
-pub struct Sheet(BTreeMap<&'static str, MetricFamily>);
+pub struct MetricsEncoder(BTreeMap<&'static str, MetricFamily>);
 
-impl Sheet {
+impl MetricsEncoder {
     pub fn gauge(&mut self, name: Name, labels: Labels, value: impl Into<u64>) {
         let mut gauge = Gauge::default();
         gauge.set_value(value.into() as f64);

@@ -1,0 +1,172 @@
+//! What every port calls: acquire, report, status and the operator's controls, in plain types.
+//!
+//! Each method checks the caller's [`ProviderAccess`], and gets its answer from the arbiter: this
+//! process's own, or the owner's when there are several instances.
+
+mod access;
+mod acquire;
+mod pending;
+mod request;
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::access::ProviderAccess;
+pub use self::pending::{Action, PendingCalls};
+pub use self::request::Command;
+use self::request::OwnerRequest;
+use crate::arbiter::Arbiter;
+use crate::cluster::Cluster;
+use crate::ledger::{AccountStatus, Call, Decision, Labels, Report, Reported, Totals, grant_id};
+pub use crate::wire::{Error, ErrorKind, Overview, ProviderStatus, StatusQuery};
+
+#[derive(Clone)]
+pub struct Service(Backend);
+
+#[derive(Clone)]
+enum Backend {
+    Local(Arc<Arbiter>),
+    /// Whichever instance is the owner, which may be this one.
+    Cluster(Arc<Cluster>),
+}
+
+impl Service {
+    pub fn local(arbiter: Arc<Arbiter>) -> Self {
+        Self(Backend::Local(arbiter))
+    }
+
+    pub fn clustered(cluster: Arc<Cluster>) -> Self {
+        Self(Backend::Cluster(cluster))
+    }
+
+    /// The service for calls that another instance forwarded to the owner of `term`. It never
+    /// forwards them again. The token is cancelled when the term ends.
+    pub fn for_term(&self, term: &[u8]) -> Result<(Self, CancellationToken), Error> {
+        let Backend::Cluster(cluster) = &self.0 else {
+            return Err(Error::unavailable(
+                "that server is not on Redis; check the owner's --advertise",
+            ));
+        };
+        let (arbiter, ended) = cluster.own_term(term)?;
+        Ok((Self::local(arbiter), ended))
+    }
+
+    /// Dropping the future withdraws a call that waits.
+    pub async fn acquire(
+        &self,
+        access: &ProviderAccess,
+        mut call: Call,
+    ) -> Result<Decision, Error> {
+        access.admit(&mut call)?;
+        let decision = match &self.0 {
+            Backend::Local(arbiter) => acquire::here(arbiter, call, std::future::pending()).await,
+            // Boxed, so that a local call's future does not carry its size.
+            Backend::Cluster(cluster) => Box::pin(acquire::at_owner(cluster, call, None)).await,
+        };
+        decision.map_err(|error| access.redact(error))
+    }
+
+    pub async fn report(&self, access: &ProviderAccess, report: Report) -> Result<Reported, Error> {
+        if access.is_limited() {
+            self.check_report(access, &report).await?;
+        }
+        self.execute(access, &report).await
+    }
+
+    pub async fn status(
+        &self,
+        access: &ProviderAccess,
+        query: StatusQuery,
+    ) -> Result<Overview, Error> {
+        if !query.provider.is_empty() {
+            access.check(&query.provider)?;
+        }
+        let mut overview = self.execute(access, &query).await?;
+        if let Backend::Cluster(cluster) = &self.0 {
+            overview.owner = cluster.owner_address();
+        }
+        Ok(access.filter(overview))
+    }
+
+    /// Pauses, resumes or resets. The port checks that the caller is an operator.
+    pub async fn control(&self, access: &ProviderAccess, command: Command) -> Result<(), Error> {
+        access.check(&command.provider)?;
+        self.execute(access, &command).await
+    }
+
+    /// The ledger's full statistics, if the ledger is on this instance.
+    pub async fn statistics(
+        &self,
+        access: &ProviderAccess,
+    ) -> Option<(Vec<AccountStatus>, Totals)> {
+        let arbiter = match &self.0 {
+            Backend::Local(arbiter) => arbiter.clone(),
+            Backend::Cluster(cluster) => cluster.own_arbiter()?,
+        };
+        let mut accounts = arbiter.status("", &Labels::new()).await.ok()?;
+        accounts.retain(|status| access.allows(&status.name));
+        Some((accounts, arbiter.visit(|ledger, _| ledger.totals().clone())))
+    }
+
+    /// Whether this instance can answer calls.
+    pub fn serving(&self) -> watch::Receiver<bool> {
+        match &self.0 {
+            Backend::Local(arbiter) => arbiter.serving(),
+            Backend::Cluster(cluster) => cluster.serving(),
+        }
+    }
+
+    /// Starts a shutdown. A single server fails its waiters; in a cluster the next owner gets them.
+    pub fn drain(&self) {
+        if let Backend::Local(arbiter) = &self.0 {
+            arbiter.drain();
+        }
+    }
+
+    /// Ends a shutdown, by failing the calls that are still being forwarded.
+    pub fn close(&self) {
+        if let Backend::Cluster(cluster) = &self.0 {
+            cluster.close();
+        }
+    }
+
+    async fn execute<R: OwnerRequest>(
+        &self,
+        access: &ProviderAccess,
+        request: &R,
+    ) -> Result<R::Reply, Error> {
+        let reply = match &self.0 {
+            Backend::Local(arbiter) => request.execute(arbiter).await,
+            Backend::Cluster(cluster) => Box::pin(request::at_owner(cluster, request)).await,
+        };
+        reply.map_err(|error| access.redact(error))
+    }
+
+    /// A report acts on the provider and the pool in its `grant_id`, whichever it names. Anyone
+    /// can write such an id, so the provider must really be a member of the pool.
+    async fn check_report(&self, access: &ProviderAccess, report: &Report) -> Result<(), Error> {
+        let Ok(receipt) = grant_id::decode(&report.grant_id) else {
+            return access.check(&report.provider);
+        };
+        let Some(pool) = receipt.pool else {
+            return access.check(&receipt.provider);
+        };
+        access.check(&pool)?;
+        if access.allows(&receipt.provider) {
+            return Ok(());
+        }
+        let query = StatusQuery {
+            provider: pool.into_owned(),
+            // With them, the answer needs no search for the fullest counter.
+            labels: receipt.labels.into_owned(),
+        };
+        let pools = self.status(access, query).await?.providers;
+        let mut members = pools.iter().flat_map(|pool| &pool.members);
+        match members.any(|member| *member == receipt.provider) {
+            true => Ok(()),
+            false => access.check(&receipt.provider),
+        }
+    }
+}

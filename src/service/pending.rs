@@ -1,0 +1,229 @@
+//! Many Acquire calls of one caller, each under a tag, from their submission to their replies.
+//!
+//! Calls that are decided together share one lock, one commit and one future.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::{BoxFuture, join_all};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
+
+use super::acquire::{self, Reply};
+use super::{Backend, ProviderAccess, Service};
+use crate::arbiter::{Arbiter, Commit, Progress};
+use crate::cluster::Cluster;
+use crate::ledger::{Call, Decision};
+use crate::wire::{Error, ErrorKind};
+
+const TAG_IN_USE: &str = "a waiting call has this tag; give each call its own";
+
+type Tag = u64;
+type Batch = Vec<(Tag, Reply)>;
+
+pub enum Action {
+    Acquire(Call),
+    /// Withdraws the call with this tag, if it waits. It has no reply of its own.
+    Withdraw,
+    /// The port could not read the call, and this is its reply.
+    Fail(Error),
+}
+
+/// Dropping it withdraws every call that waits.
+pub struct PendingCalls {
+    service: Service,
+    access: ProviderAccess,
+    replies: Replies,
+}
+
+#[derive(Default)]
+struct Replies {
+    futures: FuturesUnordered<BoxFuture<'static, Ready>>,
+    /// How many calls are in batches.
+    batched: usize,
+    /// How to withdraw each waiter.
+    waiters: HashMap<Tag, Box<dyn Fn() + Send>>,
+}
+
+enum Ready {
+    Batch(Batch),
+    Waiter(Tag, Reply),
+}
+
+impl PendingCalls {
+    pub fn new(service: Service, access: ProviderAccess) -> Self {
+        Self {
+            service,
+            access,
+            replies: Replies::default(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.replies.futures.is_empty()
+    }
+
+    /// How many calls other than waiters have a reply that is yet to be taken.
+    pub fn batched(&self) -> usize {
+        self.replies.batched
+    }
+
+    /// The actions take effect in their order.
+    pub fn submit(&mut self, actions: impl ExactSizeIterator<Item = (Tag, Action)>) {
+        let (mut calls, mut may_wait) = (Vec::with_capacity(actions.len()), BTreeSet::new());
+        for (tag, action) in actions {
+            let is_in_use = || self.replies.waiters.contains_key(&tag) || may_wait.contains(&tag);
+            match action {
+                Action::Acquire(_) if is_in_use() => {
+                    self.fail(tag, Error::new(ErrorKind::Invalid, TAG_IN_USE));
+                }
+                Action::Acquire(mut call) => match self.access.admit(&mut call) {
+                    Ok(()) => {
+                        may_wait.extend((!call.max_wait.is_zero()).then_some(tag));
+                        calls.push((tag, call));
+                    }
+                    Err(error) => self.fail(tag, error),
+                },
+                Action::Withdraw => {
+                    self.start(std::mem::take(&mut calls));
+                    if let Some(withdraw) = self.replies.waiters.get(&tag) {
+                        withdraw();
+                    }
+                }
+                Action::Fail(error) => self.fail(tag, error),
+            }
+        }
+        self.start(calls);
+    }
+
+    pub fn withdraw_all(&self) {
+        let waiters = self.replies.waiters.values();
+        waiters.for_each(|withdraw| withdraw());
+    }
+
+    /// Adds the replies that are ready next to `out`, and says whether there were any.
+    pub fn take_ready<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        out: &mut Vec<T>,
+        encode: impl Fn(Tag, Reply) -> T,
+    ) -> bool {
+        let (replies, access) = (&mut self.replies, &self.access);
+        let encode = |(tag, reply): (Tag, Reply)| encode(tag, reply.map_err(|e| access.redact(e)));
+        match replies.futures.poll_next_unpin(context) {
+            Poll::Ready(Some(Ready::Batch(batch))) => {
+                replies.batched -= batch.len();
+                out.extend(batch.into_iter().map(encode));
+            }
+            Poll::Ready(Some(Ready::Waiter(tag, reply))) => {
+                replies.waiters.remove(&tag);
+                out.push(encode((tag, reply)));
+            }
+            Poll::Ready(None) | Poll::Pending => return false,
+        }
+        true
+    }
+
+    fn fail(&mut self, tag: Tag, error: Error) {
+        let batch = std::future::ready(vec![(tag, Err(error))]);
+        self.replies.add_batch(1, batch);
+    }
+
+    fn start(&mut self, calls: Vec<(Tag, Call)>) {
+        match &self.service.0 {
+            _ if calls.is_empty() => {}
+            Backend::Local(arbiter) => self.replies.decide_here(arbiter, calls),
+            Backend::Cluster(cluster) => {
+                // Only a waiter is likely to outlast this owner, and so to need the next one.
+                let may_wait = calls.iter().any(|(_, call)| !call.max_wait.is_zero());
+                match cluster.own_arbiter().filter(|_| !may_wait) {
+                    Some(arbiter) => self.replies.decide_here(&arbiter, calls),
+                    None => self.replies.send_to_owner(cluster, calls),
+                }
+            }
+        }
+    }
+}
+
+impl Replies {
+    fn decide_here(&mut self, arbiter: &Arc<Arbiter>, calls: Vec<(Tag, Call)>) {
+        let mut decided = Vec::with_capacity(calls.len());
+        let (mut waiters, mut delayed) = (Vec::new(), Vec::new());
+        let calls = calls.into_iter();
+        let calls = calls.map(|(tag, call)| ((tag, !call.max_wait.is_zero()), call));
+        let commit = arbiter.submit_all(calls, |(tag, may_wait), progress| match progress {
+            Ok(Progress::Decided(decision)) => decided.push((tag, Ok(decision))),
+            Ok(Progress::Waiting(wait)) if may_wait => waiters.push((tag, wait)),
+            // Its queue is catching up. To its caller it is no waiter: it holds no tag, cannot be
+            // withdrawn, and counts as batched.
+            Ok(Progress::Waiting(wait)) => {
+                delayed.push(acquire::after_wait(wait).map(move |reply| (tag, reply)));
+            }
+            Err(error) => decided.push((tag, Err(error.into()))),
+        });
+        for (tag, wait) in waiters {
+            let (arbiter, ticket) = (arbiter.clone(), wait.ticket());
+            self.add_waiter(tag, acquire::after_wait(wait), move || {
+                arbiter.cancel(ticket)
+            });
+        }
+        self.add_batch(decided.len(), confirm_all(decided, commit));
+        self.add_batch(delayed.len(), join_all(delayed));
+    }
+
+    fn send_to_owner(&mut self, cluster: &Arc<Cluster>, calls: Vec<(Tag, Call)>) {
+        let mut batch = Vec::with_capacity(calls.len());
+        for (tag, call) in calls {
+            let withdrawn = (!call.max_wait.is_zero()).then(CancellationToken::new);
+            let (cluster, signal) = (cluster.clone(), withdrawn.clone());
+            let reply = started(async move { acquire::at_owner(&cluster, call, signal).await });
+            match withdrawn {
+                None => batch.push(reply.map(move |reply| (tag, reply))),
+                Some(withdrawn) => self.add_waiter(tag, reply, move || withdrawn.cancel()),
+            }
+        }
+        self.add_batch(batch.len(), join_all(batch));
+    }
+
+    fn add_waiter(
+        &mut self,
+        tag: Tag,
+        reply: impl Future<Output = Reply> + Send + 'static,
+        withdraw: impl Fn() + Send + 'static,
+    ) {
+        self.waiters.insert(tag, Box::new(withdraw));
+        let ready = reply.map(move |reply| Ready::Waiter(tag, reply));
+        self.futures.push(ready.boxed());
+    }
+
+    fn add_batch(&mut self, count: usize, batch: impl Future<Output = Batch> + Send + 'static) {
+        if count > 0 {
+            self.batched += count;
+            self.futures.push(batch.map(Ready::Batch).boxed());
+        }
+    }
+}
+
+/// Polls the call once now, so that calls reach the owner in their order.
+fn started(call: impl Future<Output = Reply>) -> impl Future<Output = Reply> {
+    let mut call = Box::pin(call);
+    match (&mut call).now_or_never() {
+        Some(reply) => std::future::ready(reply).left_future(),
+        None => call.right_future(),
+    }
+}
+
+/// [`Commit::confirm`] for a whole batch.
+async fn confirm_all(mut batch: Batch, commit: Commit) -> Batch {
+    let is_grant = |reply: &Reply| matches!(reply, Ok(Decision::Granted(_)));
+    if batch.iter().any(|(_, reply)| is_grant(reply))
+        && let Err(error) = commit.wait().await
+    {
+        for (_, reply) in batch.iter_mut().filter(|(_, reply)| is_grant(reply)) {
+            *reply = Err(error.clone().into());
+        }
+    }
+    batch
+}

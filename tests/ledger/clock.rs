@@ -52,3 +52,14 @@ fn a_waiter_on_a_calendar_follows_a_step() {
     rig.commit();
     assert_eq!(rig.at(9_999_000).served_at(waiter), Some(600_000));
 }
+
+#[test]
+fn usage_from_a_wrong_clock_does_not_follow_later_steps() {
+    let mut rig = Rig::new(&api("{ rate = '3/day', kind = 'calendar' }"));
+    rig.now.skew = YEAR;
+    rig.burst(call(), 9);
+    rig.now.skew = 0;
+    assert_eq!(rig.burst(call(), 9), 0);
+    rig.now.skew = YEAR / 365;
+    assert_eq!(rig.burst(call(), 9), 3);
+}

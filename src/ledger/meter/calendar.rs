@@ -24,17 +24,37 @@ pub struct PeriodUsage {
     /// On the wall clock as it stood then.
     pub end: Instant,
     pub used: u64,
+    /// The clock's skew when it was first seen to have gone back by more than a period.
+    pub corrected_skew: Option<i64>,
+}
+
+fn has_gone_back(rule: &Rule, skew: i64, now: Now) -> bool {
+    skew > now.skew.saturating_add_unsigned(nanos(rule.span))
 }
 
 impl PeriodUsage {
     /// If the wall clock has since gone back by more than a period, one of the two readings was
-    /// wrong. The period then ends where it would have on the clock as it stands `now`.
+    /// wrong. The period then ends where it would have on the corrected clock.
     fn end(&self, rule: &Rule, now: Now) -> Instant {
-        if self.opened.skew <= now.skew.saturating_add_unsigned(nanos(rule.span)) {
-            return self.end;
-        }
-        let at = self.opened.at;
-        period_end(rule, Now { at, ..now }.wall() + rule.margin)
+        self.correction(rule, now).map_or(self.end, |skew| {
+            period_end(
+                rule,
+                Now {
+                    skew,
+                    ..self.opened
+                }
+                .wall()
+                    + rule.margin,
+            )
+        })
+    }
+
+    fn correction(&self, rule: &Rule, now: Now) -> Option<i64> {
+        has_gone_back(rule, self.opened.skew, now).then(|| {
+            let seen = self.corrected_skew;
+            seen.filter(|skew| !has_gone_back(rule, *skew, now))
+                .unwrap_or(now.skew)
+        })
     }
 
     fn is_open(&self, rule: &Rule, now: Now) -> bool {
@@ -53,7 +73,10 @@ impl Calendar {
     /// An ended period is kept for a while, in case the clock steps back into it.
     pub fn expire(&mut self, &Context { rule, now, .. }: &Context<'_>) {
         let at = now.at - rule.span.min(HOUR);
-        (self.periods).retain(|period| period.may_be_open(rule, Now { at, ..now }));
+        self.periods.retain_mut(|period| {
+            period.corrected_skew = period.correction(rule, now);
+            period.may_be_open(rule, Now { at, ..now })
+        });
     }
 
     pub fn used(&self, context: &Context<'_>) -> u64 {
@@ -80,6 +103,7 @@ impl Calendar {
                     opened: time,
                     end: period_end(rule, wall),
                     used: 0,
+                    corrected_skew: None,
                 });
             }
         }

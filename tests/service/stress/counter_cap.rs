@@ -9,7 +9,7 @@ const LIMITS: &str = "api.limits = [{ name = 'by-user', rate = '5/h', per = ['us
 const CAP: usize = 1_000;
 
 async fn await_warnings(server: &Server, count: usize) {
-    let found = || warnings(server, &["counters", "by-user"]);
+    let found = || warnings(server, &["label combinations", "by-user"]);
     until("a warning", async || found() >= count).await;
     assert_eq!(found(), count, "{}", server.logs());
 }
@@ -25,7 +25,7 @@ async fn there_is_a_warning_at_four_fifths_of_the_cap_and_another_at_the_cap() {
     let caller = server.caller().await;
     for number in CAP..CAP + 20 {
         let answer = caller.try_ask(user("api", number)).await;
-        assert_fails(answer, Code::ResourceExhausted, "counters");
+        assert_fails(answer, Code::ResourceExhausted, "label combinations");
     }
     await_warnings(&server, 2).await;
     caller.granted(user("api", 0)).await;

@@ -141,3 +141,74 @@ impl OwnerBuild {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use prost_types::FileDescriptorSet;
+    use prost_types::field_descriptor_proto::Type;
+
+    use super::*;
+    use crate::arbiter::SHUTTING_DOWN;
+    use crate::cluster::NO_OWNER;
+    use crate::wire::DESCRIPTORS;
+
+    #[test]
+    fn an_owner_lacks_nothing_that_its_own_build_announces() {
+        let mut metadata = MetadataMap::new();
+        announce_capabilities(&mut metadata);
+        let build = OwnerBuild::read(&metadata);
+        assert!(build.lacks.is_empty() && !build.is_first_release);
+    }
+
+    #[test]
+    fn a_silent_owner_has_the_first_release_s_capabilities_and_no_later_one() {
+        let lacks = OwnerBuild::read(&MetadataMap::new()).lacks;
+        assert_eq!(own_capabilities().count() - lacks.len(), 29);
+    }
+
+    #[test]
+    fn the_first_release_recognises_the_texts_of_this_build() {
+        let texts = [SHUTTING_DOWN, NO_OWNER].map(|error| error.to_string());
+        assert_eq!(texts, FIRST_RELEASE_TURNED_AWAY);
+    }
+
+    /// A capability is a request's own field. An older owner would also ignore a new field of a
+    /// message inside it, or a new value of an enum.
+    #[test]
+    fn no_request_holds_more_than_capabilities_describe() {
+        let file = FileDescriptorSet::decode(DESCRIPTORS)
+            .unwrap()
+            .file
+            .remove(0);
+        let message = |path: &str| {
+            let name = path.strip_prefix(".quota.v1.").unwrap();
+            file.message_type
+                .iter()
+                .find(|it| it.name() == name)
+                .unwrap()
+        };
+        let mut nested = Vec::new();
+        for method in file.service.iter().flat_map(|service| &service.method) {
+            let request = message(method.input_type());
+            let (maps, others): (Vec<_>, Vec<_>) = (request.nested_type.iter())
+                .partition(|it| it.options.as_ref().is_some_and(|it| it.map_entry()));
+            assert!(others.is_empty(), "{}", request.name());
+            let is_map = |path: &str| maps.iter().any(|map| path.ends_with(map.name()));
+            let fields = request
+                .field
+                .iter()
+                .chain(maps.iter().flat_map(|map| &map.field));
+            let fields = fields.filter(|it| matches!(it.r#type(), Type::Message | Type::Enum));
+            nested.extend(fields.map(|it| it.type_name()).filter(|path| !is_map(path)));
+        }
+        let fix = "make OwnerBuild::check cover what is new";
+        assert_eq!(nested, [".quota.v1.Call"], "{fix}");
+        // The link writes each `Call` itself, and checks its request as an Acquire.
+        let call: Vec<_> = message(nested[0])
+            .field
+            .iter()
+            .map(|it| it.name())
+            .collect();
+        assert_eq!(call, ["tag", "request", "cancel"], "{fix}");
+    }
+}

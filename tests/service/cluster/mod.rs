@@ -2,8 +2,10 @@
 
 mod access;
 mod failover;
+mod fake_owner;
 mod format;
 mod handover;
+mod handshake;
 mod load;
 mod migrate;
 mod misconfigured;

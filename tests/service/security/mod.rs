@@ -2,7 +2,7 @@
 
 mod caps;
 pub mod certificates;
-mod raw;
+pub mod raw;
 mod roles;
 mod scopes;
 mod secrets;

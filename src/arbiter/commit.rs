@@ -6,12 +6,14 @@ use std::time::Duration;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+use super::backlog::{Backlog, Retried};
 use super::compaction::Compaction;
 use super::{Arbiter, JOURNAL_FAILING};
-use crate::journal::{FIRST_FORMAT, Journal, Position, WriteError};
+use crate::journal::{Journal, WriteError};
 use crate::ledger::{Answer, CallError, Decision, Entries};
 
-const RETRY_EVERY: Duration = Duration::from_millis(100);
+/// How long a snapshot waits before it asks again whether the journal has caught up.
+const SNAPSHOT_PAUSE: Duration = Duration::from_millis(2);
 
 /// The outcome of one commit, shared by all calls with records in it.
 #[derive(Clone, Default)]
@@ -44,43 +46,50 @@ impl Arbiter {
         self.unlock(state, true);
     }
 
+    /// Call it before serving. If the journal could not be written when it opened, calls are
+    /// refused from the start, and not only once a commit has failed.
+    pub fn check_journal(&self, journal: &impl Journal) {
+        if journal.may_be_full() {
+            let (state, now) = self.lock();
+            self.refuse(state, JOURNAL_FAILING, now);
+        }
+    }
+
     pub(super) async fn keep_journal(&self, mut journal: impl Journal, stop: &CancellationToken) {
         let mut compaction = Compaction::new(self.replayed_bytes);
         let mut entries = Entries::default();
         let mut stopped = std::pin::pin!(stop.cancelled());
         let mut is_last = false;
         loop {
-            let (commit, began) = {
+            let is_snapshot_paused = compaction.is_busy() && journal.is_behind();
+            let (commit, began, is_refusing) = {
                 let (mut state, now) = self.lock();
                 if std::mem::take(&mut state.is_snapshot_wanted) {
-                    compaction.hurry();
+                    compaction.make_due();
                 }
-                compaction.step(&mut state.ledger, now);
+                if !is_snapshot_paused {
+                    compaction.step(&mut state.ledger, now);
+                }
                 state.ledger.take_entries(&mut entries);
                 state.is_commit_wanted = false;
-                (std::mem::take(&mut state.commit), now)
+                let commit = std::mem::take(&mut state.commit);
+                (commit, now, state.refusal.is_some())
             };
-            let mut has_failed = false;
-            for entry in entries.iter() {
-                let position = loop {
-                    match store(&mut journal, entry, entries.format()).await {
-                        Ok(position) => break position,
-                        Err(error) if !has_failed => self.fail(&error, &entries, &commit),
-                        Err(_) => {}
-                    }
-                    has_failed = true;
-                    if stop
-                        .run_until_cancelled(tokio::time::sleep(RETRY_EVERY))
+            match store_all(&mut journal, &mut compaction, &entries).await {
+                Ok(()) if is_refusing && !entries.is_empty() => self.recover(),
+                Ok(()) => {}
+                Err((error, backlog)) => {
+                    self.fail(&error, &entries, &commit);
+                    match backlog
+                        .retry(self, &mut journal, &mut compaction, stop)
                         .await
-                        .is_none()
                     {
-                        return;
+                        Retried::Stored => self.recover(),
+                        // Calls stay refused until the new snapshot shows that appends work.
+                        Retried::Replaced => compaction.restart(),
+                        Retried::Stopped => return,
                     }
-                };
-                compaction.appended(position, entry.len());
-            }
-            if has_failed {
-                self.recover();
+                }
             }
             if !entries.is_empty() {
                 self.visit(|ledger, now| ledger.committed(&entries, began, now));
@@ -96,13 +105,16 @@ impl Arbiter {
             if is_last {
                 return;
             }
+            let has_next_slice = compaction.is_busy() && !is_snapshot_paused;
             tokio::select! {
                 biased;
                 () = &mut stopped => is_last = true,
                 // Yielding lets calls in between the slices of a snapshot.
-                () = tokio::task::yield_now(), if compaction.is_busy() => {}
-                () = self.commit_wanted.notified(), if !compaction.is_busy() => {}
-                () = compaction.tick() => {}
+                () = tokio::task::yield_now(), if has_next_slice => {}
+                () = self.commit_wanted.notified(), if !has_next_slice => {}
+                // The block keeps other commits from reading the clock for it.
+                () = async { tokio::time::sleep(SNAPSHOT_PAUSE).await }, if is_snapshot_paused => {}
+                () = compaction.tick(), if !compaction.is_busy() => {}
             }
         }
     }
@@ -123,13 +135,15 @@ impl Arbiter {
     }
 }
 
-async fn store(
+/// After a failure, gives the entries that are still to be stored.
+async fn store_all(
     journal: &mut impl Journal,
-    entry: &[u8],
-    format: u32,
-) -> Result<Position, WriteError> {
-    if format > FIRST_FORMAT {
-        journal.raise_format(format).await?;
+    compaction: &mut Compaction,
+    entries: &Entries,
+) -> Result<(), (WriteError, Backlog)> {
+    for (index, entry) in entries.iter().enumerate() {
+        let stored = compaction.store(journal, entry, entries.format()).await;
+        stored.map_err(|error| (error, Backlog::new(entries, index)))?;
     }
-    journal.append(entry).await
+    Ok(())
 }

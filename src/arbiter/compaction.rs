@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Interval, MissedTickBehavior};
 
-use crate::journal::Position;
+use crate::journal::{FIRST_FORMAT, Journal, Position, WriteError};
 use crate::ledger::time::Now;
 use crate::ledger::{Budget, Ledger, Snapshot};
 
@@ -47,8 +47,14 @@ impl Compaction {
         self.running.is_some() || self.stored_bytes >= self.due_at_bytes
     }
 
-    pub fn hurry(&mut self) {
+    pub fn make_due(&mut self) {
         self.due_at_bytes = 0;
+    }
+
+    /// Starts over, since the slices that were stored so far are gone.
+    pub fn restart(&mut self) {
+        self.running = None;
+        self.make_due();
     }
 
     pub async fn tick(&mut self) {
@@ -74,13 +80,24 @@ impl Compaction {
         running.has_ended = ledger.continue_snapshot(&mut running.snapshot, Budget::SLICE, now);
     }
 
-    /// Counts one stored entry.
-    pub fn appended(&mut self, position: Position, bytes: usize) {
-        self.stored_bytes += bytes + ENTRY_BYTES;
+    /// Appends one entry, and counts it.
+    pub async fn store(
+        &mut self,
+        journal: &mut impl Journal,
+        entry: &[u8],
+        format: u32,
+    ) -> Result<(), WriteError> {
+        if format > FIRST_FORMAT {
+            journal.raise_format(format).await?;
+        }
+        let position = journal.append(entry).await?;
+        let bytes = entry.len() + ENTRY_BYTES;
+        self.stored_bytes += bytes;
         if let Some(running) = &mut self.running {
             running.first.get_or_insert(position);
-            running.bytes += bytes + ENTRY_BYTES;
+            running.bytes += bytes;
         }
+        Ok(())
     }
 
     /// Once a snapshot is stored whole, gives the position before which nothing is needed.

@@ -3,6 +3,7 @@
 //! One lock covers all providers, because pools, `request_id`s and the journal's order each span
 //! them, and a decision takes a small part of the time that its call spends in transport.
 
+mod backlog;
 mod clock;
 mod commit;
 mod compaction;

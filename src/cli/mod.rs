@@ -38,7 +38,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         match command {
             Command::Serve(args) => serve::run(*args).await?,
             Command::Check(limits) => print(&config::describe(&limits.load()?))?,
-            Command::Migrate(storage) => print(&migrate::run(&storage).await?)?,
+            Command::Migrate(storage) => {
+                logs::start(logs::LogFormat::Text);
+                print(&migrate::run(&storage).await?)?;
+            }
             Command::Remote(command) => return remote::run(command).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -104,6 +104,7 @@ impl Lifecycle {
                 .unwrap_or_default(),
         );
         let arbiter = Arbiter::new(replayed, self.settings.clone(), clock);
+        arbiter.check_journal(&journal);
         let (service, stop) = (Service::local(arbiter.clone()), self.stop.clone());
         let background = async move { arbiter.run(journal, &stop).await };
         (service, background.map(Ok).boxed())

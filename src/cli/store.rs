@@ -1,4 +1,4 @@
-//! `--store` and its companions.
+//! `--store` and the flags that go with it.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -68,7 +68,7 @@ impl Storage {
         Ok(store)
     }
 
-    /// Takes the folder, and replays its journal. `also` sees each entry.
+    /// Locks the folder, and replays its journal. `also` gets each entry too.
     pub fn read_sqlite(
         &self,
         mut also: impl FnMut(&[u8]),
@@ -84,6 +84,15 @@ impl Storage {
         }
         let stored = stored?;
         let replayed = replay.finish().map_err(|error| stored.damaged(error))?;
+        if stored.lost_commits() > 0 {
+            tracing::error!(
+                data_dir = %self.data_dir.display(),
+                lost_commits = stored.lost_commits(),
+                "the journal has lost its latest commits: journal.db-wal was damaged, cut short or \
+                 removed, or the power failed. Their grants are forgotten and can be given again; \
+                 to be safe, pause each provider for its longest window"
+            );
+        }
         Ok((stored, replayed))
     }
 

@@ -15,7 +15,7 @@ pub const NEWEST_FORMAT: u32 = 2;
 /// An entry's place in a journal. Later entries have greater positions.
 pub type Position = u64;
 
-/// A write that did not succeed, with the store's own words for why.
+/// A failed write, with the store's message.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WriteError(pub String);
@@ -32,4 +32,24 @@ pub trait Journal: Send + 'static {
     /// Drops the entries before `first`, where a complete snapshot starts. A store may take its
     /// time over this, but must never open with only some of them gone.
     fn trim(&mut self, first: Position) -> impl Future<Output = Result<(), WriteError>> + Send;
+
+    /// Whether bulk writes, such as a snapshot's, should wait for the store to catch up.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// Whether writes are failing in a way that [`Self::replace`] might cure.
+    fn may_be_full(&self) -> bool {
+        false
+    }
+
+    /// Stores a complete snapshot in place of all entries, whole or not at all. Unlike appending it
+    /// and trimming, this can work when the store has no room left.
+    fn replace(
+        &mut self,
+        _snapshot: Vec<Vec<u8>>,
+        _format: u32,
+    ) -> impl Future<Output = Result<(), WriteError>> + Send {
+        async { Err(WriteError("this store cannot replace its entries".into())) }
+    }
 }

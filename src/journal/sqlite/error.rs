@@ -21,6 +21,7 @@ impl OpenError {
     }
 }
 
+/// Why a journal is not opened.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(
@@ -64,12 +65,15 @@ impl From<rusqlite::Error> for Refusal {
     }
 }
 
+/// Why a write failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error("the snapshot is too large to make room")]
+    SnapshotTooLarge,
     #[error("the journal's thread has stopped")]
     Stopped,
 }

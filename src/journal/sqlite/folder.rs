@@ -1,4 +1,4 @@
-//! The data folder: its lock, and the files as the operating system sees them.
+//! The data folder: its lock, its files, and the checks that come before SQLite opens them.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
@@ -9,10 +9,13 @@ use super::layout::{self, PAGE_BYTES};
 
 pub const DATABASE: &str = "journal.db";
 pub const WAL: &str = "journal.db-wal";
+const LAST_COMMIT: &str = "journal.last";
+const RESERVE: &str = "journal.reserve";
 const UNFINISHED: &str = "journal.new";
 const LOCK: &str = "journal.lock";
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+const WAL_HEADER_BYTES: usize = 32;
 
 /// A folder that holds a journal, and that no other server uses while this value lives.
 pub struct Folder {
@@ -23,7 +26,7 @@ pub struct Folder {
 
 impl Folder {
     /// Creates the folder and an empty journal if need be.
-    pub fn claim(dir: &Path) -> Result<Self, Refusal> {
+    pub fn lock(dir: &Path) -> Result<Self, Refusal> {
         // SQLite would take a relative path that starts with "file:" for a URI.
         let dir = path::absolute(dir)?;
         fs::create_dir_all(&dir)?;
@@ -40,7 +43,10 @@ impl Folder {
         };
         let has_wal = wal.is_ok_and(|wal| wal.len() > 0);
         if folder.database().try_exists()? {
-            folder.check(has_wal)?;
+            folder.check_database(has_wal)?;
+            if has_wal {
+                folder.check_wal()?;
+            }
         } else if has_wal {
             let cause = format!("the file is gone, but its {WAL} is still there");
             return Err(Refusal::Damaged(cause));
@@ -58,9 +64,17 @@ impl Folder {
         self.dir.join(WAL)
     }
 
+    pub fn last_commit(&self) -> PathBuf {
+        self.dir.join(LAST_COMMIT)
+    }
+
+    pub fn reserve(&self) -> PathBuf {
+        self.dir.join(RESERVE)
+    }
+
     /// Finds damage that SQLite accepts: it takes an empty file for a new database and deletes its WAL,
     /// and it fills a cut page with zeros.
-    fn check(&self, has_wal: bool) -> Result<(), Refusal> {
+    fn check_database(&self, has_wal: bool) -> Result<(), Refusal> {
         let file = File::open(self.database())?;
         let length = file.metadata()?.len();
         let mut start = Vec::new();
@@ -77,6 +91,21 @@ impl Folder {
             return Ok(());
         };
         Err(Refusal::Damaged(cause.into()))
+    }
+
+    /// SQLite ignores a whole WAL whose header is wrong. A crash can leave the header short or all
+    /// zeros, but no other way, since it is one write within one sector.
+    fn check_wal(&self) -> Result<(), Refusal> {
+        let mut header = [0; WAL_HEADER_BYTES];
+        match File::open(self.wal())?.read_exact(&mut header) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+            Err(error) => Err(error.into()),
+            Ok(()) if has_right_checksum(&header) => Ok(()),
+            Ok(()) => {
+                let cause = format!("the header of {WAL} fails its checksum");
+                Err(Refusal::Damaged(cause))
+            }
+        }
     }
 
     /// The file gets its name only once it is whole, so an empty one is always damage.
@@ -99,6 +128,21 @@ impl Drop for Folder {
         // Closing is not enough while a child process that is being started shares the descriptor.
         _ = self.lock.unlock();
     }
+}
+
+/// As in <https://sqlite.org/fileformat2.html#checksum_algorithm>. A header of zeros passes.
+fn has_right_checksum(header: &[u8; WAL_HEADER_BYTES]) -> bool {
+    let (words, _) = header.as_chunks();
+    let is_big_endian = header[3] & 1 == 1;
+    let word = |at: usize| match is_big_endian {
+        true => u32::from_be_bytes(words[at]),
+        false => u32::from_le_bytes(words[at]),
+    };
+    let mut sums = [0_u32; 2];
+    for at in 0..6 {
+        sums[at % 2] = sums[0].wrapping_add(sums[1]).wrapping_add(word(at));
+    }
+    words[6..] == sums.map(u32::to_be_bytes)
 }
 
 fn sync_directory(dir: &Path) -> io::Result<()> {

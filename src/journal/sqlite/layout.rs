@@ -18,7 +18,7 @@ const TABLES: &str = "
     CREATE TABLE head (first INTEGER NOT NULL, checksum INTEGER NOT NULL);";
 
 /// `unix-excl` locks the file once for the whole process and keeps the WAL's index in memory, which
-/// spares every commit its locking calls. `unix-none` takes no locks; the folder's lock stands in.
+/// spares every commit its locking calls. `unix-none` takes no locks, and relies on the folder's.
 const WRITING_VFS: &str = if cfg!(unix) { "unix-excl" } else { "win32" };
 const READING_VFS: &str = if cfg!(unix) { "unix-none" } else { "win32" };
 
@@ -33,19 +33,24 @@ pub fn checksum(position: Position, entry: &[u8]) -> u32 {
 /// Turns an empty file into an empty journal.
 pub fn create(path: &Path) -> Result<()> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, WRITING_VFS)?;
-    let checksum = checksum(1, &[]);
+    create_tables(&connection, 1, FIRST_FORMAT)?;
+    connection.execute_batch("PRAGMA journal_mode = WAL")?;
+    connection.close().map_err(|(_, error)| error)
+}
+
+/// Turns an empty database into a journal that starts at `first`.
+pub fn create_tables(connection: &Connection, first: Position, format: u32) -> Result<()> {
+    let checksum = checksum(first, &[]);
     connection.execute_batch(&format!(
         "PRAGMA page_size = {PAGE_BYTES};
          PRAGMA journal_mode = OFF;
          PRAGMA synchronous = OFF;
          PRAGMA auto_vacuum = INCREMENTAL;
          PRAGMA application_id = {APPLICATION_ID};
-         PRAGMA user_version = {FIRST_FORMAT};
+         PRAGMA user_version = {format};
          {TABLES}
-         INSERT INTO head VALUES (1, {checksum});
-         PRAGMA journal_mode = WAL;"
-    ))?;
-    connection.close().map_err(|(_, error)| error)
+         INSERT INTO head VALUES ({first}, {checksum});"
+    ))
 }
 
 /// A connection that changes neither the file nor its WAL, whatever they hold.

@@ -5,8 +5,10 @@
 
 mod error;
 mod folder;
+mod last_commit;
 mod layout;
 mod replay;
+mod reserve;
 mod sync_thread;
 #[cfg(test)]
 mod tests;
@@ -25,8 +27,7 @@ use error::{Fault, Refusal};
 use folder::{DATABASE, Folder};
 use replay::Contents;
 use sync_thread::{Job, Reply, SyncThread};
-use wal::Wal;
-use writer::{Need, Writer};
+use writer::{CHECKPOINT_BYTES, Need, Writer};
 
 pub struct Sqlite {
     writer: Arc<Mutex<Writer>>,
@@ -36,6 +37,7 @@ pub struct Sqlite {
     sync_every_commit: bool,
     /// A write is with the sync thread, even if its caller gave up. The next must not overtake it.
     queued: bool,
+    has_failed: bool,
     /// Last, so that the folder stays locked until the file is closed.
     folder: Folder,
 }
@@ -51,7 +53,13 @@ impl Stored {
         self.contents.format
     }
 
-    /// The refusal for entries that are each sound, but make no sense together.
+    /// How many commits the journal once had at its end, and no longer has.
+    pub fn lost_commits(&self) -> u64 {
+        let noted = last_commit::read(&self.folder.last_commit()).unwrap_or(0);
+        noted.saturating_sub(self.contents.positions.end.saturating_sub(1))
+    }
+
+    /// The error for entries that pass their checksums, but cannot be replayed together.
     pub fn damaged(&self, cause: impl ToString) -> OpenError {
         OpenError::new(self.folder.database(), Refusal::Damaged(cause.to_string()))
     }
@@ -69,7 +77,7 @@ impl Sqlite {
         replay: impl FnMut(&[u8]) -> Result<(), String>,
     ) -> Result<Stored, OpenError> {
         let refused = |refusal| OpenError::new(dir.join(DATABASE), refusal);
-        let folder = Folder::claim(dir).map_err(refused)?;
+        let folder = Folder::lock(dir).map_err(refused)?;
         let contents = replay::read(&folder.database(), replay).map_err(refused)?;
         Ok(Stored { folder, contents })
     }
@@ -79,12 +87,12 @@ impl Sqlite {
         let Contents { format, positions } = contents;
         let writer = Writer::open(&folder.database(), positions.end, format, sync_every_commit)?;
         let writer = Arc::new(Mutex::new(writer));
-        let sync_thread =
-            SyncThread::new(Arc::clone(&writer), Wal::open(&folder)?, positions.start);
+        let sync_thread = SyncThread::new(Arc::clone(&writer), &folder, positions.start)?;
+        let (prepared, is_writable) = mpsc::channel();
         let (jobs, inbox) = mpsc::channel();
         let sync_thread = thread::Builder::new()
             .name("journal".into())
-            .spawn(move || sync_thread.run(&inbox))?;
+            .spawn(move || sync_thread.run(&inbox, &prepared))?;
         Ok(Self {
             writer,
             jobs,
@@ -92,6 +100,7 @@ impl Sqlite {
             format,
             sync_every_commit,
             queued: false,
+            has_failed: is_writable.recv() != Ok(true),
             folder,
         })
     }
@@ -127,23 +136,27 @@ impl Sqlite {
         self.jobs.send(job).map_err(|_| Fault::Stopped)
     }
 
-    fn write_error(&self, fault: &Fault) -> WriteError {
-        let path = self.folder.database();
-        WriteError(format!("cannot write to {}: {fault}", path.display()))
+    /// Keeps whether a write failed, and adds the file's name to its error.
+    fn finish<T>(&mut self, written: Result<T, Fault>) -> Result<T, WriteError> {
+        self.has_failed = written.is_err();
+        written.map_err(|fault| {
+            let path = self.folder.database();
+            WriteError(format!("cannot write to {}: {fault}", path.display()))
+        })
     }
 }
 
 impl Journal for Sqlite {
     async fn append(&mut self, entry: &[u8]) -> Result<Position, WriteError> {
         let stored = self.store(entry).await;
-        stored.map_err(|fault| self.write_error(&fault))
+        self.finish(stored)
     }
 
     async fn raise_format(&mut self, format: u32) -> Result<(), WriteError> {
         if format > self.format {
             // Commits reach the WAL in order, so no later entry can outlast this one.
             let raised = self.request(|reply| Job::RaiseFormat(format, reply)).await;
-            raised.map_err(|fault| self.write_error(&fault))?;
+            self.finish(raised)?;
             self.format = format;
         }
         Ok(())
@@ -152,7 +165,26 @@ impl Journal for Sqlite {
     async fn trim(&mut self, first: Position) -> Result<(), WriteError> {
         let first = first.min(self.writer.lock().await.next());
         let sent = self.send(Job::Trim(first));
-        sent.map_err(|fault| self.write_error(&fault))
+        self.finish(sent)
+    }
+
+    fn is_behind(&self) -> bool {
+        let Ok(writer) = self.writer.try_lock() else {
+            return true;
+        };
+        // After a failure, only a write starts the next checkpoint.
+        !writer.needs_recovery && writer.wal_bytes() >= CHECKPOINT_BYTES
+    }
+
+    /// Any failure counts, since SQLite reports a quota or a file size limit as a plain IO error.
+    fn may_be_full(&self) -> bool {
+        self.has_failed
+    }
+
+    async fn replace(&mut self, snapshot: Vec<Vec<u8>>, format: u32) -> Result<(), WriteError> {
+        let job = |reply| Job::Replace(snapshot, format, reply);
+        let replaced = self.request(job).await;
+        self.finish(replaced)
     }
 }
 

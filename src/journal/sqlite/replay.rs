@@ -59,8 +59,8 @@ fn read_format(connection: &Connection) -> Result<u32, Refusal> {
 
 /// Checksums cannot show a page that lost its last rows, or a broken list of free pages.
 fn check_pages(connection: &Connection) -> Result<(), Refusal> {
-    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    match verdict.lines().last() {
+    let report: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    match report.lines().last() {
         Some("ok") => Ok(()),
         finding => Err(Damaged(finding.unwrap_or_default().into())),
     }

@@ -11,6 +11,9 @@ use super::folder::Folder;
 use super::layout;
 use super::writer::Writer;
 
+/// Syncing less than this is hardly faster.
+const LAST_PASS_BYTES: usize = 64 << 10;
+
 pub struct Wal {
     checkpointer: Connection,
     reader: Connection,
@@ -36,20 +39,39 @@ impl Wal {
         Ok(self.wal_file.sync_data()?)
     }
 
-    /// Empties the WAL into the main file. Appends wait only for what they added meanwhile.
-    pub fn checkpoint(&mut self, writer: &Mutex<Writer>) -> Result<(), Fault> {
-        // Without an open read, an append that found the WAL all copied would start it over, and
-        // sync its header on the thread that answers calls.
-        let read = self.reader.transaction()?;
-        read.query_row("SELECT 1 FROM head", [], |_| Ok(()))?;
-        self.checkpointer
-            .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
-        // SQLite would leave both of these to the last part, which holds appends off.
-        self.main_file.sync_data()?;
-        self.wal_file.sync_data()?;
+    /// The sizes of the main file and of the WAL.
+    pub fn file_bytes(&self) -> Result<(u64, u64), Fault> {
+        let (main, wal) = (self.main_file.metadata()?, self.wal_file.metadata()?);
+        Ok((main.len(), wal.len()))
+    }
 
-        let mut writer = writer.blocking_lock();
-        read.finish()?;
-        writer.restart_wal()
+    /// Empties the WAL into the main file. It copies in passes, each of what was appended during
+    /// the one before. Only the last holds up appends, so it should have little left to copy.
+    pub fn checkpoint(&mut self, writer: &Mutex<Writer>) -> Result<(), Fault> {
+        let mut locked = writer.blocking_lock();
+        let mut start = 0;
+        loop {
+            let end = locked.wal_bytes();
+            // Without an open read, an append that found the WAL all copied would start it over,
+            // and sync its header on the thread that answers calls.
+            let read = self.reader.transaction()?;
+            read.query_row("SELECT 1 FROM head", [], |_| Ok(()))?;
+            drop(locked);
+
+            self.checkpointer
+                .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+            // SQLite would leave both of these to the last pass.
+            self.main_file.sync_data()?;
+            self.wal_file.sync_data()?;
+
+            locked = writer.blocking_lock();
+            read.finish()?;
+            let left = locked.wal_bytes() - end;
+            let is_catching_up = left < (end - start) / 4 * 3;
+            if left <= LAST_PASS_BYTES || !is_catching_up {
+                return locked.restart_wal();
+            }
+            start = end;
+        }
     }
 }

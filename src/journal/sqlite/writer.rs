@@ -1,8 +1,11 @@
-//! The one connection that writes. Appends wait while it is locked, so each method is brief.
+//! The one connection that writes. Appends wait while it is locked, so a method that runs between
+//! appends must be brief.
 
+use std::io;
 use std::path::Path;
 
 use rusqlite::Connection;
+use rusqlite::backup::{Backup, StepResult};
 
 use super::error::Fault;
 use super::layout::{self, PAGE_BYTES};
@@ -16,6 +19,9 @@ pub const MAX_WAL_BYTES: usize = 8 * CHECKPOINT_BYTES;
 const KEPT_WAL_BYTES: usize = 4 * CHECKPOINT_BYTES;
 /// About what one step of a trim adds to the WAL.
 const TRIM_STEP_BYTES: usize = 64 << 10;
+/// SQLite cannot delete an entry in steps, so a trim leaves a longer one for the next start. Only
+/// earlier releases wrote such entries.
+const HUGE_ENTRY_BYTES: i64 = 4 << 20;
 /// Free pages past these go back to the file system.
 const SPARE_PAGES: i64 = 256;
 
@@ -25,7 +31,7 @@ pub enum Need {
     Nothing,
     Sync,
     Checkpoint,
-    /// No write may come before the next checkpoint.
+    /// No append may come before the next checkpoint.
     CheckpointFirst,
 }
 
@@ -65,6 +71,10 @@ impl Writer {
         self.next
     }
 
+    pub fn wal_bytes(&self) -> usize {
+        self.wal_bytes
+    }
+
     pub fn need(&self) -> Need {
         match self.wal_bytes {
             _ if self.needs_recovery => Need::CheckpointFirst,
@@ -78,14 +88,28 @@ impl Writer {
     /// A retry takes the same position, so it replaces a failed commit that did reach the file.
     pub fn append(&mut self, entry: &[u8]) -> Result<Position, Fault> {
         let position = self.next;
-        let checksum = layout::checksum(position, entry);
         self.write(PAGE_BYTES + entry.len(), |connection| {
-            connection
-                .prepare_cached("REPLACE INTO entries VALUES (?1, ?2, ?3)")?
-                .execute((position.cast_signed(), checksum, entry))
+            insert(connection, position, entry)
         })?;
         self.next += 1;
         Ok(position)
+    }
+
+    /// Overwrites the whole database in one commit, and gives its new first position. The commit
+    /// is only as large as the new entries, while deleting the old would write to the WAL for each.
+    pub fn replace(&mut self, entries: &[Vec<u8>], format: u32) -> Result<Position, Fault> {
+        let (first, format) = (self.next, self.format.max(format));
+        let new = Connection::open_in_memory()?;
+        layout::create_tables(&new, first, format)?;
+        for (position, entry) in (first..).zip(entries) {
+            insert(&new, position, entry)?;
+        }
+        self.needs_recovery = true;
+        if Backup::new(&new, &mut self.connection)?.step(-1)? != StepResult::Done {
+            return Err(io::Error::from(io::ErrorKind::ResourceBusy).into());
+        }
+        (self.next, self.format) = (first + entries.len() as Position, format);
+        Ok(first)
     }
 
     pub fn raise_format(&mut self, format: u32) -> Result<(), Fault> {
@@ -114,12 +138,29 @@ impl Writer {
         })
     }
 
-    /// Copies what is left of the WAL to the main file, and restarts the WAL. SQLite restarts it at
-    /// the next commit, with a sync, so this makes a commit that changes nothing to spare an append.
+    /// Deletes the entries before `first` that a trim passes over. This is not brief.
+    pub fn delete_huge_entries(&mut self, first: Position) -> Result<(), Fault> {
+        self.write(0, |connection| {
+            let delete = "DELETE FROM entries WHERE position < ?1 AND length(entry) > ?2";
+            connection.execute(delete, (first.cast_signed(), HUGE_ENTRY_BYTES))
+        })?;
+        Ok(())
+    }
+
+    /// Copies all of the WAL to the main file, and gives the WAL's space back. This is not brief.
+    pub fn truncate_wal(&mut self) -> Result<(), Fault> {
+        self.write(0, |connection| {
+            connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        })
+    }
+
+    /// Copies what is left of the WAL to the main file, and restarts the WAL.
     pub fn restart_wal(&mut self) -> Result<(), Fault> {
         let format = self.format;
         self.write(0, |connection| {
             connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+            // The next commit restarts the WAL and syncs its header. This one changes nothing, and
+            // keeps that sync off the thread that answers calls.
             connection.pragma_update(None, "user_version", format)
         })?;
         (self.wal_bytes, self.unsynced, self.needs_recovery) = (0, false, false);
@@ -139,12 +180,22 @@ impl Writer {
     }
 }
 
-/// One at a time, since an entry may be megabytes long. Returns whether there was one to delete.
+fn insert(connection: &Connection, position: Position, entry: &[u8]) -> rusqlite::Result<usize> {
+    let checksum = layout::checksum(position, entry);
+    connection
+        .prepare_cached("REPLACE INTO entries VALUES (?1, ?2, ?3)")?
+        .execute((position.cast_signed(), checksum, entry))
+}
+
+/// One at a time, since an entry may be a megabyte long. Returns whether there was one to delete.
 fn delete_oldest(connection: &Connection, first: Position) -> rusqlite::Result<bool> {
     let mut delete = connection.prepare_cached(
-        "DELETE FROM entries WHERE position = (SELECT min(position) FROM entries) AND position < ?1",
+        "DELETE FROM entries WHERE position = (
+            SELECT position FROM entries WHERE position < ?1 AND length(entry) <= ?2
+            ORDER BY position LIMIT 1
+        )",
     )?;
-    Ok(delete.execute([first.cast_signed()])? > 0)
+    Ok(delete.execute((first.cast_signed(), HUGE_ENTRY_BYTES))? > 0)
 }
 
 /// A few at a time, since SQLite searches its whole free list for each. Returns whether there were

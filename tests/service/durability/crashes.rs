@@ -71,6 +71,7 @@ async fn crash_under_load(flags: &[&str], callers: usize, streams: usize) {
         let possible = used + load.granted.get()..=used + load.sent.get();
 
         server = server.crash_and_restart();
+        assert!(!server.logs().contains("ERROR"), "{}", server.logs());
         used = server.caller().await.used("api").await[0];
         assert!(possible.contains(&used), "{used} is not in {possible:?}");
     }

@@ -64,6 +64,23 @@ async fn a_full_disk_drains_no_quota_and_needs_no_restart() {
 }
 
 #[tokio::test]
+async fn a_failed_try_to_make_room_forgets_nothing_and_the_reserve_comes_back() {
+    let (server, caller) = start_with_three_grants(&[]).await;
+    let reserve = server.setup.path("quota-data/journal.reserve");
+    let has_reserve = || std::fs::metadata(&reserve).unwrap().len() > 0;
+    assert!(has_reserve());
+    limit_file_size(&server, Some(0));
+    assert_fails(caller.try_ask(call("api")).await, Unavailable, CAUSE);
+    until("a try with the reserve", async || !has_reserve()).await;
+
+    limit_file_size(&server, None);
+    await_health(&server, Serving).await;
+    assert!(has_reserve());
+    let server = server.crash_and_restart();
+    assert_eq!(server.caller().await.used("api").await, [3; 3]);
+}
+
+#[tokio::test]
 async fn every_way_in_says_that_the_journal_is_failing() {
     let (server, caller) = start_with_three_grants(&[]).await;
     let holder = caller.granted(call("slot")).await;
@@ -113,7 +130,7 @@ async fn a_server_that_starts_on_a_full_disk_is_not_serving_before_any_call() {
     let mut command = setup.tool("sh");
     command.args(["-c", script]);
     let server = setup.start_with(command);
-    await_health(&server, NotServing).await;
+    assert_eq!(server.check("").await.unwrap(), NotServing);
 
     limit_file_size(&server, None);
     await_health(&server, Serving).await;

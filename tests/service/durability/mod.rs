@@ -3,8 +3,11 @@
 mod crashes;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod lost_commits;
 mod refusals;
 mod size;
+#[cfg(target_os = "linux")]
+mod small_disk;
 mod state;
 #[cfg(target_os = "linux")]
 mod syncs;
@@ -14,6 +17,7 @@ use quota_arbiter::wire::v1::AcquireRequest;
 use crate::support::{Ask, call};
 
 const DATABASE: &str = "quota-data/journal.db";
+const WAL: &str = "quota-data/journal.db-wal";
 
 /// Its first limit counts every grant. The others soon forget one, but make [`bulky_call`] write
 /// 8 KiB, so that a snapshot is due after every 500 grants.

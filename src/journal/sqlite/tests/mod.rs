@@ -108,6 +108,21 @@ async fn a_trim_drops_earlier_entries_and_keeps_positions() {
 }
 
 #[tokio::test]
+async fn a_replacement_drops_every_entry_and_keeps_positions_and_the_format() {
+    let dir = tempdir().unwrap();
+    let mut journal = open(dir.path());
+    journal.raise_format(2).await.unwrap();
+    fill(&mut journal, 1..=500).await;
+    journal.replace(entries(501..=502), 1).await.unwrap();
+    fill(&mut journal, 503..=503).await;
+    let too_large = vec![vec![7; 1 << 20]];
+    journal.replace(too_large, 1).await.unwrap_err();
+    drop(journal);
+    assert_eq!(stored(dir.path()), entries(501..=503));
+    assert_eq!(Sqlite::read(dir.path(), |_| Ok(())).unwrap().format(), 2);
+}
+
+#[tokio::test]
 async fn a_trim_takes_nothing_that_is_appended_after_it() {
     let dir = tempdir().unwrap();
     let mut journal = open(dir.path());

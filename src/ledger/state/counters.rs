@@ -14,9 +14,12 @@ pub struct Counters {
     len: usize,
 }
 
+/// Numbered keys must scatter like random ones. If they took turns, all shards would fill up and
+/// grow in the same moment.
 pub fn shard_of(key: &str) -> usize {
-    let mix = |hash: usize, byte| hash.wrapping_mul(7).wrapping_add(usize::from(byte));
-    key.bytes().fold(0, mix) % SHARDS
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |hash: u64, byte| (hash.rotate_left(26) ^ u64::from(byte)).wrapping_mul(ODD);
+    (key.bytes().fold(0, mix) >> 32) as usize % SHARDS
 }
 
 impl Counters {
@@ -95,5 +98,23 @@ impl Walk {
         let index = (0..end).rfind(|index| counters.has(*index));
         self.end = Some(index.unwrap_or(0));
         index
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbered_keys_fill_the_shards_evenly_but_not_in_step() {
+        let (mut sizes, mut filled_at) = ([0; SHARDS], Vec::new());
+        for number in 0..400_000 {
+            let size = &mut sizes[shard_of(&format!("user-{number}"))];
+            *size += 1;
+            filled_at.extend((*size == 10_000).then_some(number));
+        }
+        assert_eq!(filled_at.len(), SHARDS);
+        let is_spread = filled_at.windows(12).all(|run| run[11] - run[0] > 500);
+        assert!(is_spread, "{filled_at:?}");
     }
 }

@@ -38,7 +38,7 @@ pub struct Sqlite {
     /// A write is with the sync thread, even if its caller gave up. The next must not overtake it.
     queued: bool,
     has_failed: bool,
-    /// Last, so that the folder stays locked until the file is closed.
+    /// Dropped last, so that the folder stays locked until the file is closed.
     folder: Folder,
 }
 
@@ -136,7 +136,7 @@ impl Sqlite {
         self.jobs.send(job).map_err(|_| Fault::Stopped)
     }
 
-    /// Keeps whether a write failed, and adds the file's name to its error.
+    /// Remembers whether a write failed, and adds the file's name to its error.
     fn finish<T>(&mut self, written: Result<T, Fault>) -> Result<T, WriteError> {
         self.has_failed = written.is_err();
         written.map_err(|fault| {

@@ -180,7 +180,7 @@ impl SyncThread {
             self.wal.checkpoint(&self.writer)?;
         }
         self.sync_at = None;
-        // An append during the checkpoint may have been neither noted nor announced.
+        // Appends during the checkpoint did not wake this thread, and are not noted yet.
         self.note_at.get_or_insert_with(now);
         Ok(())
     }

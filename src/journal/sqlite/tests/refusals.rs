@@ -14,7 +14,7 @@ async fn closed() -> TempDir {
 }
 
 /// Runs `sql` and leaves it in the WAL, as a killed process would.
-fn run_and_vanish(dir: &Path, sql: &str) {
+fn change_in_wal(dir: &Path, sql: &str) {
     let connection = Connection::open(dir.join(DATABASE)).unwrap();
     let keep_wal = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
     connection.set_db_config(keep_wal, true).unwrap();
@@ -69,7 +69,7 @@ async fn damaged_bytes_are_refused_with_or_without_a_wal() {
         for killed in [false, true] {
             let dir = closed().await;
             if killed {
-                run_and_vanish(dir.path(), "PRAGMA user_version = 1");
+                change_in_wal(dir.path(), "PRAGMA user_version = 1");
             }
             let [mut bytes, _] = files(dir.path());
             damage(&mut bytes);
@@ -107,7 +107,7 @@ async fn wrong_contents_are_refused() {
         (&unknown, "damaged (entry 301: unknown record)"),
     ] {
         let dir = closed().await;
-        run_and_vanish(dir.path(), sql);
+        change_in_wal(dir.path(), sql);
         assert_refused(dir.path(), cause);
     }
 }
@@ -134,7 +134,7 @@ async fn no_flipped_bit_changes_what_is_replayed() {
 #[tokio::test]
 async fn a_wal_without_its_file_is_refused() {
     let dir = closed().await;
-    run_and_vanish(dir.path(), "PRAGMA user_version = 1");
+    change_in_wal(dir.path(), "PRAGMA user_version = 1");
     fs::remove_file(dir.path().join(DATABASE)).unwrap();
     assert_refused(dir.path(), "the file is gone");
 }

@@ -6,17 +6,20 @@ use std::time::Duration;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::member::{Member, outage};
+use super::standby::Standby;
 use super::{Link, NoOwnerReason, Owner};
 use crate::arbiter::SHUTTING_DOWN;
-use crate::journal::redis::{Claim, Head, LEASE, RedisFault, Watcher};
+use crate::journal::redis::{Claim, Extent, Head, LEASE, RedisFault, Watcher};
 use crate::ledger::time::Instant;
 use crate::wire::Error;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// Without a link, calls are being held.
+/// While there is no link, since calls are being held.
 const LOOK_EAGERLY_EVERY: Duration = Duration::from_millis(10);
-/// A draining instance that sees nobody take the lease in this time was the last.
-const SUCCESSION: Duration = Duration::from_millis(500);
+/// How long an instance that has yet to catch up with the journal leaves the lease to the others.
+const COLD_DELAY: Duration = Duration::from_millis(200);
+/// If nobody takes the lease in this time, a draining instance concludes that it is the last.
+const SUCCESSOR_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 struct Following {
@@ -25,8 +28,7 @@ struct Following {
     /// The last term seen with an owner, since Redis last failed.
     held_term: Option<u64>,
     forwarding: Option<Forwarding>,
-    /// What the log last said was wrong.
-    complaint: String,
+    logged_cause: String,
 }
 
 /// Dropping it sends the calls under way to the next owner.
@@ -38,17 +40,20 @@ struct Forwarding {
 
 impl Member {
     /// Returns once this instance has the lease.
-    pub(super) async fn follow(&self, watcher: &mut Watcher) -> Claim {
+    pub(super) async fn follow(&self, watcher: &mut Watcher, standby: &Standby) -> Claim {
         let mut following = Following::default();
         loop {
-            let mut rest = LOOK_EAGERLY_EVERY;
-            match self.look(watcher, &mut following).await {
+            let mut pause = LOOK_EAGERLY_EVERY;
+            match self.look(watcher, standby, &mut following).await {
                 Ok(Some(claim)) => return claim,
                 Ok(None) => {}
                 Err(fault) => {
+                    if matches!(fault, RedisFault::NewerFormat(_)) {
+                        standby.follow(Extent::EMPTY);
+                    }
                     // The owner gets a whole lease period once Redis is back.
-                    (following.head, following.held_term, rest) = (None, None, LOOK_EVERY);
-                    following.complain(&outage(&fault));
+                    (following.head, following.held_term, pause) = (None, None, LOOK_EVERY);
+                    following.warn_once(&outage(&fault));
                     if following.forwarding.is_none() {
                         self.cluster
                             .clear_owner(NoOwnerReason::Outage, outage(&fault));
@@ -56,7 +61,7 @@ impl Member {
                 }
             }
             let Some(forwarding) = &mut following.forwarding else {
-                tokio::time::sleep(rest).await;
+                tokio::time::sleep(pause).await;
                 continue;
             };
             if let Ok(why) = tokio::time::timeout(LOOK_EVERY, &mut forwarding.delivery).await {
@@ -70,13 +75,23 @@ impl Member {
     async fn look(
         &self,
         watcher: &mut Watcher,
+        standby: &Standby,
         following: &mut Following,
     ) -> Result<Option<Claim>, RedisFault> {
         let head = watcher.look().await?;
-        let still_for = following.note(&head, self.cluster.clock.steady());
-        let has_lapsed = still_for >= LEASE;
-        // Unless the release was witnessed, Redis may have lost a live owner's claim since.
-        let is_free = has_lapsed || head.is_released() && following.held_term == Some(head.term);
+        standby.follow(match self.draining.is_cancelled() {
+            true => Extent::EMPTY,
+            false => head.extent(),
+        });
+        let unchanged_for = following.note(&head, self.cluster.clock.steady());
+        let delay = match standby.is_warm() {
+            true => Duration::ZERO,
+            false => COLD_DELAY,
+        };
+        let has_lapsed = unchanged_for >= LEASE + delay;
+        // Unless this instance saw the release, Redis may have lost a live owner's claim since.
+        let saw_release = head.is_released() && following.held_term == Some(head.term);
+        let is_free = has_lapsed || saw_release && unchanged_for >= delay;
         let is_over = |old: &mut Forwarding| old.term < head.term || has_lapsed;
         if let Some(old) = following.forwarding.take_if(is_over) {
             let why = old.link.lost("its lease has ended");
@@ -89,7 +104,7 @@ impl Member {
             return watcher.claim(&head, &self.address).await;
         }
         if self.draining.is_cancelled()
-            && (has_lapsed || head.is_released() && still_for >= SUCCESSION)
+            && (has_lapsed || head.is_released() && unchanged_for >= SUCCESSOR_TIMEOUT)
         {
             self.cluster
                 .clear_owner(NoOwnerReason::Closed, SHUTTING_DOWN);
@@ -103,30 +118,36 @@ impl Member {
     }
 
     async fn link_to(&self, head: &Head, following: &mut Following) {
-        match Link::open(&self.dialer, &head.address, head.term).await {
-            Ok((link, delivery)) => {
+        match self.open_link(&head.address, head.term).await {
+            Ok(forwarding) => {
                 tracing::info!(owner = head.address, "forwarding calls to the owner");
-                self.cluster.set_owner(Owner::There(link.clone()));
-                following.complaint.clear();
-                following.forwarding = Some(Forwarding {
-                    term: head.term,
-                    link,
-                    delivery,
-                });
+                self.cluster
+                    .set_owner(Owner::There(forwarding.link.clone()));
+                following.logged_cause.clear();
+                following.forwarding = Some(forwarding);
             }
             Err(why) => {
-                // A new owner is busy with the journal for a moment, which is no news.
+                // A new owner refuses links until it has read the journal, which is no fault.
                 if !*self.cluster.serving.borrow() {
-                    following.complain(&why);
+                    following.warn_once(&why);
                 }
                 self.cluster.clear_owner(NoOwnerReason::Changing, why);
             }
         }
     }
+
+    async fn open_link(&self, address: &str, term: u64) -> Result<Forwarding, Error> {
+        let (link, delivery) = Link::open(&self.dialer, address, term).await?;
+        Ok(Forwarding {
+            term,
+            link,
+            delivery,
+        })
+    }
 }
 
 impl Following {
-    /// Gives how long the head has stood still.
+    /// Gives how long the head has been unchanged.
     fn note(&mut self, head: &Head, now: Instant) -> Duration {
         if !head.address.is_empty() {
             self.held_term = Some(head.term);
@@ -135,10 +156,10 @@ impl Following {
         now.since(self.head.get_or_insert_with(|| (head.clone(), now)).1)
     }
 
-    fn complain(&mut self, why: &Error) {
-        if self.complaint != why.message() {
-            self.complaint = why.message().to_owned();
-            tracing::warn!(cause = self.complaint, "calls may be refused");
+    fn warn_once(&mut self, why: &Error) {
+        if self.logged_cause != why.message() {
+            self.logged_cause = why.message().to_owned();
+            tracing::warn!(cause = self.logged_cause, "calls may be refused");
         }
     }
 }

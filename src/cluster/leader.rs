@@ -1,66 +1,80 @@
-//! A term as the owner: replaying the journal, deciding calls while the lease holds, and letting go.
+//! A term as the owner: opening the state, deciding calls while the lease holds, and releasing it.
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
 
-use super::member::{Member, RENEW_EVERY, outage};
+use super::member::{Member, outage};
+use super::standby::{ReadError, Standby};
 use super::{NO_OWNER, NoOwnerReason, Owner, Term};
 use crate::arbiter::{Arbiter, Clock, JOURNAL_FAILING};
-use crate::journal::redis::{Claim, Lease, Reader, RedisFault};
+use crate::journal::redis::{Claim, Lease, RENEW_EVERY, RedisFault};
 use crate::ledger::time::Instant;
-use crate::ledger::{Ledger, Replay, ReplayError};
+use crate::ledger::{Ledger, ReplayError};
 use crate::wire::Error;
 
-/// Why a journal was not replayed.
-#[derive(Debug, thiserror::Error)]
-enum Unread {
-    #[error(transparent)]
-    Redis(#[from] RedisFault),
-    #[error(transparent)]
-    Damaged(#[from] ReplayError),
-}
+const DAMAGED: &str =
+    "the journal in Redis is damaged; it is untouched, so restore it or use another --namespace";
 
 impl Member {
     /// Gives the lease back once it has ended.
-    pub(super) async fn lead(&self, mut claim: Claim) -> anyhow::Result<Lease> {
+    pub(super) async fn lead(&self, mut claim: Claim, standby: Standby) -> anyhow::Result<Lease> {
         self.cluster.clear_owner(NoOwnerReason::Changing, NO_OWNER);
-        let led = match self.open_arbiter(&mut claim).await {
-            Ok(arbiter) => {
-                self.serve_term(&mut claim.lease, &arbiter).await;
-                Ok(())
-            }
-            Err(Unread::Redis(error)) => {
+        let opened = self.open_arbiter(&mut claim, standby).await;
+        match &opened {
+            Ok(arbiter) => self.serve_term(&mut claim.lease, arbiter).await,
+            Err(ReadError::Redis(error)) => {
                 tracing::warn!(%error, "cannot read the journal");
                 self.cluster
-                    .clear_owner(NoOwnerReason::Outage, outage(&error));
+                    .clear_owner(NoOwnerReason::Outage, outage(error));
                 tokio::time::sleep(RENEW_EVERY).await;
-                Ok(())
             }
-            Err(Unread::Damaged(error)) => Err(error),
-        };
+            Err(ReadError::Replay(_)) => {}
+        }
         if let Err(error) = claim.lease.release().await {
             tracing::warn!(%error, "the next owner must wait for the lease to run out");
         }
-        led.context("the journal in Redis is damaged; it is untouched, so restore it or use another --namespace")?;
+        match opened {
+            Ok(arbiter) => drop_in_background(arbiter),
+            Err(ReadError::Redis(_)) => {}
+            Err(ReadError::Replay(newer @ ReplayError::Newer(_))) => {
+                bail!("cannot open the journal in Redis: {newer}");
+            }
+            Err(ReadError::Replay(error)) => return Err(error).context(DAMAGED),
+        }
         Ok(claim.lease)
     }
 
-    async fn open_arbiter(&self, claim: &mut Claim) -> Result<Arc<Arbiter>, Unread> {
+    async fn open_arbiter(
+        &self,
+        claim: &mut Claim,
+        standby: Standby,
+    ) -> Result<Arc<Arbiter>, ReadError> {
         let clock = Clock::start_at(Instant::from_nanos(claim.time));
+        let open = async {
+            let (state, settings) = (standby.finish(claim.extent).await?, self.settings.clone());
+            // On another thread, so that a large configuration holds up no renewal.
+            let opened = tokio::task::spawn_blocking(move || Arbiter::new(state, settings, clock));
+            let has_panicked = |error: JoinError| RedisFault::Other(error.to_string()).into();
+            opened.await.map_err(has_panicked)
+        };
         let renew = async {
             loop {
                 tokio::time::sleep(RENEW_EVERY).await;
-                if let Err(fault) = claim.lease.renew(clock.steady().as_nanos()).await {
-                    return fault;
+                // Redis may be busy sending a huge entry, so a timeout is no reason to start over.
+                match claim.lease.renew(clock.steady().as_nanos()).await {
+                    Ok(_) | Err(RedisFault::Silent) => {}
+                    Err(fault) => return Err(fault.into()),
                 }
             }
         };
-        let arbiter = tokio::select! {
-            replayed = self.replay(&mut claim.reader, clock) => replayed?,
-            fault = renew => return Err(fault.into()),
+        let opened: Result<_, ReadError> = tokio::select! {
+            opened = open => opened,
+            failed = renew => failed,
         };
+        let arbiter = opened?;
         if claim.is_lost {
             tracing::error!(
                 "Redis has lost the history, and no owner wrote it back; every limit counts as \
@@ -69,21 +83,6 @@ impl Member {
             arbiter.visit(Ledger::assume_all_full);
         }
         Ok(arbiter)
-    }
-
-    async fn replay(&self, reader: &mut Reader, clock: Clock) -> Result<Arc<Arbiter>, Unread> {
-        let mut replay = Replay::default();
-        while let Some(entries) = reader.read().await? {
-            let feed = move || {
-                entries
-                    .iter()
-                    .try_for_each(|entry| replay.feed(entry))
-                    .map(|()| replay)
-            };
-            replay = aside(feed).await?;
-        }
-        let settings = self.settings.clone();
-        aside(move || Ok(Arbiter::new(replay.finish()?, settings, clock))).await
     }
 
     async fn serve_term(&self, lease: &mut Lease, arbiter: &Arc<Arbiter>) {
@@ -99,8 +98,8 @@ impl Member {
         tracing::info!("this instance is no longer the owner");
     }
 
-    /// Returns when another instance has taken over. Until then the arbiter is kept, even out of
-    /// service, since it has all that Redis may come back without.
+    /// Returns when another instance has taken over. Until then the arbiter is kept, even while it
+    /// refuses calls, so that it can write back whatever Redis loses.
     async fn keep_lease(&self, lease: &mut Lease, arbiter: &Arc<Arbiter>) {
         let mut can_commit = arbiter.serving();
         loop {
@@ -121,7 +120,7 @@ impl Member {
                         tracing::warn!(cause = why.message(), "calls are refused");
                     }
                     self.cluster.clear_owner(NoOwnerReason::Outage, why);
-                    // The relay holds them for the next owner, but not for good.
+                    // They then wait a limited time for the next owner.
                     arbiter.visit(|ledger, now| ledger.dismiss_waiters(&NO_OWNER, now));
                 }
                 (None, None) => self.cluster.set_owner(Owner::Here(Arc::new(Term {
@@ -141,10 +140,14 @@ impl Member {
     }
 }
 
-/// On another thread, so that a large journal holds up no renewal.
-async fn aside<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ReplayError> + Send + 'static,
-) -> Result<T, Unread> {
-    let done = tokio::task::spawn_blocking(work).await;
-    Ok(done.map_err(|error| RedisFault::Other(error.to_string()))??)
+/// Freeing a large state takes a while, which neither calls nor the process's exit should wait for.
+fn drop_in_background(mut arbiter: Arc<Arbiter>) {
+    // If no thread can be started, it is freed here.
+    let _ = std::thread::Builder::new().spawn(move || {
+        // Calls that are ending may still hold it, and the last holder does the freeing.
+        while let Err(shared) = Arc::try_unwrap(arbiter) {
+            arbiter = shared;
+            std::thread::sleep(RENEW_EVERY);
+        }
+    });
 }

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
+use super::standby::Standby;
 use crate::arbiter::Settings;
 use crate::journal::redis::{Redis, RedisFault, Watcher};
 use crate::net::Dialer;
 use crate::wire::Error;
 
-/// Several times in a lease, so that one slow renewal loses nothing.
-pub(super) const RENEW_EVERY: Duration = Duration::from_millis(250);
+/// How long health may wait for the first copy of the state.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Member {
     pub cluster: Arc<Cluster>,
@@ -27,18 +29,29 @@ pub struct Member {
 }
 
 impl Member {
-    /// Returns once `stop` is cancelled and the lease is let go, or when the journal is unreadable.
+    /// Returns once `stop` is cancelled and the lease is released, or when the journal is unreadable.
     pub async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
         let mut watcher = Watcher::new(&self.redis);
-        let take_turns = async {
-            while let Some(claim) = stop.run_until_cancelled(self.follow(&mut watcher)).await {
-                watcher.remember(&self.lead(claim).await?);
+        let loaded = CancellationToken::new();
+        let alternate = async {
+            loop {
+                let standby = Standby::start(&self.redis, loaded.clone().drop_guard());
+                let standby = standby.context("cannot start a thread")?;
+                let follow = self.follow(&mut watcher, &standby);
+                let Some(claim) = stop.run_until_cancelled(follow).await else {
+                    return Ok(());
+                };
+                watcher.remember(&self.lead(claim, standby).await?);
             }
-            Ok(())
+        };
+        let publish_health = async {
+            // A rolling restart waits for health, and so never hands over to an instance with no copy.
+            let _ = tokio::time::timeout(LOAD_TIMEOUT, loaded.cancelled()).await;
+            self.cluster.publish_health(&self.draining).await;
         };
         tokio::select! {
-            ended = take_turns => ended,
-            () = self.cluster.publish_health(&self.draining) => Ok(()),
+            ended = alternate => ended,
+            () = publish_health => Ok(()),
         }
     }
 }

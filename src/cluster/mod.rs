@@ -9,6 +9,7 @@ mod leader;
 mod link;
 mod member;
 mod owner;
+mod standby;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};

@@ -7,7 +7,8 @@ use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{Route, SingleNodeRoutingInfo, SlotAddr};
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisError, ToRedisArgs, Value,
+    Arg, AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisError, ToRedisArgs,
+    Value,
 };
 
 use super::endpoint::Endpoint;
@@ -15,15 +16,21 @@ use super::script::Script;
 use super::{Redis, RedisFault};
 use crate::journal::NEWEST_FORMAT;
 
-/// For a request, with connecting.
+/// For a small request, with connecting.
 const TIMEOUT: Duration = Duration::from_secs(1);
-const REPLICA_TIMEOUT_MS: u32 = 700;
+const SMALL_BYTES: usize = 8 << 10;
+const REPLICA_TIMEOUT: Duration = Duration::from_millis(700);
+/// A large request gets this much longer, twice that after a timeout, and so on up to the most. So
+/// an entry gets through on a slow link too.
+const TIME_PER_KIB: Duration = Duration::from_millis(8);
+const MOST_TIME_PER_KIB: Duration = Duration::from_millis(256);
 
 pub struct Connection {
     pub redis: Redis,
     /// How many replicas must confirm each request.
     replicas: u32,
     open: Option<Open>,
+    time_per_kib: Duration,
 }
 
 enum Open {
@@ -37,6 +44,7 @@ impl Connection {
             redis: redis.clone(),
             replicas,
             open: None,
+            time_per_kib: TIME_PER_KIB,
         }
     }
 
@@ -66,8 +74,14 @@ impl Connection {
     }
 
     async fn send<T: FromRedisValue>(&mut self, command: Cmd) -> Result<T, RedisFault> {
-        let reply = tokio::time::timeout(TIMEOUT, self.exchange(command)).await;
+        let transfer = self.time_per_kib * excess_kib(&command);
+        let exchange = self.exchange(command, REPLICA_TIMEOUT + transfer);
+        let reply = tokio::time::timeout(TIMEOUT + transfer, exchange).await;
         let reply = reply.unwrap_or(Err(RedisFault::Silent));
+        self.time_per_kib = match reply {
+            Err(RedisFault::Silent) => MOST_TIME_PER_KIB.min(2 * self.time_per_kib),
+            _ => TIME_PER_KIB,
+        };
         if reply.as_ref().is_err_and(RedisFault::needs_new_connection) {
             self.open = None;
         }
@@ -81,7 +95,11 @@ impl Connection {
         command
     }
 
-    async fn exchange(&mut self, command: Cmd) -> Result<Value, RedisFault> {
+    async fn exchange(
+        &mut self,
+        command: Cmd,
+        replica_timeout: Duration,
+    ) -> Result<Value, RedisFault> {
         if self.redis.endpoint.has_moved() {
             self.open = None;
         }
@@ -103,7 +121,7 @@ impl Connection {
         pipeline
             .cmd("WAIT")
             .arg(self.replicas)
-            .arg(REPLICA_TIMEOUT_MS);
+            .arg(replica_timeout.as_millis() as u64);
         let replies = match open {
             Open::Node(node) => node.req_packed_commands(&pipeline, 0, 2).await,
             Open::Cluster(cluster) => {
@@ -137,6 +155,16 @@ async fn connect(endpoint: &mut Endpoint) -> Result<Open, RedisFault> {
     let config = AsyncConnectionConfig::new().set_response_timeout(None);
     let node = client.get_multiplexed_async_connection_with_config(&config);
     Ok(Open::Node(node.await?))
+}
+
+/// By how much the command is larger than a small one.
+fn excess_kib(command: &Cmd) -> u32 {
+    let sizes = command.args_iter().map(|arg| match arg {
+        Arg::Simple(bytes) => bytes.len(),
+        _ => 0,
+    });
+    let bytes = sizes.sum::<usize>().saturating_sub(SMALL_BYTES);
+    (bytes >> 10).try_into().unwrap_or(u32::MAX)
 }
 
 fn parse<T: FromRedisValue>(reply: Value) -> Result<T, RedisFault> {

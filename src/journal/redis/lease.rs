@@ -1,4 +1,4 @@
-//! One term as the owner: renewing the lease, and letting go.
+//! One term as the owner: renewing the lease, and releasing it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -13,6 +13,8 @@ use crate::journal::Position;
 
 /// An owner that Redis has not heard from for this long may be replaced.
 pub const LEASE: Duration = Duration::from_millis(1_500);
+/// Several times in a lease, so that one slow renewal loses nothing.
+pub const RENEW_EVERY: Duration = Duration::from_millis(250);
 const LEASE_US: u64 = LEASE.as_micros() as u64;
 
 /// It has a connection of its own, so that no slow append holds up a renewal.
@@ -20,8 +22,8 @@ pub struct Lease {
     connection: Connection,
     holder: Arc<Holder>,
     address: String,
-    /// When no successor could have existed, by Redis's clock.
-    unrivalled_at_us: u64,
+    /// The last moment at which no successor could have existed, by Redis's clock.
+    sole_owner_at_us: u64,
     /// Since when Redis has been without this lease, and without a successor's.
     vacant_since_us: Option<u64>,
 }
@@ -35,11 +37,22 @@ pub(super) struct Holder {
     /// The journal's format, which the next append stores if Redis has an older one.
     pub format: AtomicU32,
     /// Whether appends are going past Redis's memory limit, until a snapshot lets a trim free some.
-    pub is_overdrawn: AtomicBool,
+    pub is_past_maxmemory: AtomicBool,
     pub renewal_wanted: Notify,
 }
 
 impl Holder {
+    pub fn new(term: u64, token: String, last: Position, format: u32) -> Self {
+        Self {
+            term,
+            token,
+            last: AtomicU64::new(last),
+            format: AtomicU32::new(format),
+            is_past_maxmemory: AtomicBool::new(false),
+            renewal_wanted: Notify::new(),
+        }
+    }
+
     /// What each of the owner's scripts checks.
     pub fn proof(&self) -> (u64, &str, Position) {
         (self.term, &self.token, self.last.load(Relaxed))
@@ -47,27 +60,12 @@ impl Holder {
 }
 
 impl Lease {
-    pub(super) fn new(
-        redis: &Redis,
-        term: u64,
-        token: String,
-        address: &str,
-        last: Position,
-        format: u32,
-        claimed_at_us: u64,
-    ) -> Self {
+    pub(super) fn new(redis: &Redis, holder: Holder, address: &str, claimed_at_us: u64) -> Self {
         Self {
             connection: Connection::new(redis, 0),
-            holder: Arc::new(Holder {
-                term,
-                token,
-                last: AtomicU64::new(last),
-                format: AtomicU32::new(format),
-                is_overdrawn: AtomicBool::new(false),
-                renewal_wanted: Notify::new(),
-            }),
+            holder: Arc::new(holder),
             address: address.to_owned(),
-            unrivalled_at_us: claimed_at_us,
+            sole_owner_at_us: claimed_at_us,
             vacant_since_us: None,
         }
     }
@@ -85,37 +83,34 @@ impl Lease {
         Writer::new(Connection::new(redis, redis.replicas), self.holder.clone())
     }
 
-    /// Says whether the journal needs a snapshot. `time` is the ledger's, in nanoseconds, from which the
-    /// next owner's will go on.
+    /// Says whether the journal needs a snapshot. `time` is the ledger's, in nanoseconds, from
+    /// which the next owner's will go on.
     pub async fn renew(&mut self, time: u64) -> Result<bool, RedisFault> {
-        let unrivalled_until = self.unrivalled_at_us + LEASE_US;
+        let sole_owner_until = self.sole_owner_at_us + LEASE_US;
         let args = (
             self.holder.proof(),
             &self.address,
             time / 1_000,
-            unrivalled_until,
+            sole_owner_until,
             self.holder.format.load(Relaxed),
         );
         let vacant_since_us = self.vacant_since_us.take();
         let (now_us, is_renewed, is_lost): (u64, bool, bool) =
             self.connection.run_or_retry(&RENEW, args).await?;
         if !is_renewed {
-            // A successor that is alive shows itself within a lease period.
-            if now_us
-                >= *self
-                    .vacant_since_us
-                    .insert(vacant_since_us.unwrap_or(now_us))
-                    + LEASE_US
-            {
-                self.unrivalled_at_us = now_us;
+            // A live successor would renew within a lease period, and so depose this owner.
+            let since_us = vacant_since_us.unwrap_or(now_us);
+            self.vacant_since_us = Some(since_us);
+            if now_us >= since_us + LEASE_US {
+                self.sole_owner_at_us = now_us;
             }
             return Err(RedisFault::Gap);
         }
-        self.unrivalled_at_us = now_us;
-        Ok(is_lost || self.holder.is_overdrawn.load(Relaxed))
+        self.sole_owner_at_us = now_us;
+        Ok(is_lost || self.holder.is_past_maxmemory.load(Relaxed))
     }
 
-    /// Returns when the writer has met something that a renewal deals with.
+    /// Returns when the writer has found Redis full, or the lease or entries gone.
     pub async fn renewal_wanted(&self) {
         self.holder.renewal_wanted.notified().await;
     }

@@ -1,9 +1,9 @@
 //! The shared store. For each namespace Redis holds the journal, a stream, and its head, a hash
 //! with the owner's lease. `scripts/head.lua` describes the head.
 //!
-//! Any instance may watch the head and claim it (`watcher`). The one that has claimed it replays
-//! (`reader`), renews its lease (`lease`) and appends (`writer`). Watchers time the lease: no key
-//! expires, so the eviction of volatile keys has no say in who owns.
+//! Any instance may read the journal (`reader`), and watch the head and claim it (`watcher`). The
+//! one that has claimed it renews its lease (`lease`) and appends (`writer`). Watchers time the
+//! lease and no key expires, so evicting volatile keys cannot change the owner.
 
 mod connection;
 mod endpoint;
@@ -22,8 +22,8 @@ use std::sync::Arc;
 use self::connection::Connection;
 use self::endpoint::Endpoint;
 pub use self::error::RedisFault;
-pub use self::lease::{LEASE, Lease};
-pub use self::reader::Reader;
+pub use self::lease::{LEASE, Lease, RENEW_EVERY};
+pub use self::reader::{Extent, Reader};
 use self::script::PERMISSIONS;
 pub use self::url::RedisUrl;
 pub use self::watcher::{Claim, Head, Watcher};

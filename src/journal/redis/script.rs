@@ -27,7 +27,6 @@ script!(APPEND_WHEN_FULL, "append.lua", " flags=allow-oom");
 script!(CLAIM, "claim.lua", " flags=allow-oom");
 script!(LOOK, "look.lua", " flags=allow-oom");
 script!(PERMISSIONS, "permissions.lua", " flags=no-writes");
-script!(READ, "read.lua", " flags=no-writes");
 script!(RELEASE, "release.lua", " flags=allow-oom");
 script!(RENEW, "renew.lua", " flags=allow-oom");
 script!(TRIM, "trim.lua", " flags=allow-oom");

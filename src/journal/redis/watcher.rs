@@ -1,8 +1,9 @@
-//! The head as an instance without the lease sees it, and claiming the lease.
+//! Reading the head without the lease, and claiming the lease.
 
 use super::connection::Connection;
+use super::lease::Holder;
 use super::script::{CLAIM, LOOK};
-use super::{Lease, Reader, Redis, RedisFault};
+use super::{Extent, Lease, Redis, RedisFault};
 use crate::journal::Position;
 
 pub struct Watcher {
@@ -16,17 +17,19 @@ pub struct Watcher {
 pub struct Head {
     /// 0 in a namespace that Redis has nothing of.
     pub term: u64,
-    beat: u64,
+    renewals: u64,
+    first: Position,
     last: Position,
     /// The owner's. Empty if there is none.
     pub address: String,
     /// Whether entries are missing.
-    pub is_lost: bool,
+    is_lost: bool,
 }
 
 pub struct Claim {
     pub lease: Lease,
-    pub reader: Reader,
+    /// The entries that earlier owners left.
+    pub extent: Extent,
     /// Whether the history is gone. The journal is then empty.
     pub is_lost: bool,
     /// The ledger's time: the last owner's, and what has passed since by Redis's clock.
@@ -34,7 +37,7 @@ pub struct Claim {
 }
 
 impl Head {
-    /// Whether the last owner let go, and left everything for the next.
+    /// Whether the last owner released the lease, and left a complete journal.
     pub fn is_released(&self) -> bool {
         self.term > 0 && self.address.is_empty() && !self.is_lost
     }
@@ -42,6 +45,17 @@ impl Head {
     /// Whether no entry was ever stored, nor an owner seen.
     pub fn is_unused(&self) -> bool {
         self.last == 0 && self.address.is_empty() && !self.is_lost
+    }
+
+    /// Empty while entries are missing, since the rest will be replaced.
+    pub fn extent(&self) -> Extent {
+        let Self {
+            term, first, last, ..
+        } = *self;
+        match self.is_lost {
+            true => Extent::EMPTY,
+            false => Extent { term, first, last },
+        }
     }
 }
 
@@ -55,45 +69,43 @@ impl Watcher {
 
     /// Reads the head, and records a loss there if Redis has less than it once had.
     pub async fn look(&mut self) -> Result<Head, RedisFault> {
-        let (term, beat, last, address, is_lost) = self.connection.run(&LOOK, self.seen).await?;
+        let (term, renewals, first, last, address, is_lost) =
+            self.connection.run(&LOOK, self.seen).await?;
         // After a loss the owner's new journal may start below the last entry seen.
         let last_seen = if is_lost { 0 } else { last };
         self.seen = (self.seen.0.max(term), last_seen);
         Ok(Head {
             term,
-            beat,
+            renewals,
+            first,
             last,
             address,
             is_lost,
         })
     }
 
-    /// Fences the last owner. Gives `None` if `head` is out of date.
+    /// Takes the lease, after which Redis refuses the last owner. Gives `None` if `head` is out of
+    /// date.
     pub async fn claim(&mut self, head: &Head, address: &str) -> Result<Option<Claim>, RedisFault> {
         let random = ring::rand::generate(&ring::rand::SystemRandom::new());
         let random = random.map_err(|_| RedisFault::Other("no random bytes".into()))?;
         let token = format!("{:032x}", u128::from_ne_bytes(random.expose()));
-        let args = (head.term, head.beat, head.last, &token, address);
+        let seen = (head.term, head.renewals, head.last);
+        let args = (seen, &token, address);
         let claimed: Option<(_, _, _, _, _, u64, _)> = self.connection.run(&CLAIM, args).await?;
-        Ok(claimed.map(
-            |(term, first, last, is_lost, now_us, time_us, format)| Claim {
-                lease: Lease::new(
-                    &self.connection.redis,
-                    term,
-                    token,
-                    address,
-                    last,
-                    format,
-                    now_us,
-                ),
-                reader: Reader::new(&self.connection.redis, first..=last),
-                is_lost,
-                time: time_us.saturating_mul(1_000),
-            },
-        ))
+        let Some((term, first, last, is_lost, now_us, time_us, format)) = claimed else {
+            return Ok(None);
+        };
+        let holder = Holder::new(term, token, last, format);
+        Ok(Some(Claim {
+            lease: Lease::new(&self.connection.redis, holder, address, now_us),
+            extent: Extent { term, first, last },
+            is_lost,
+            time: time_us.saturating_mul(1_000),
+        }))
     }
 
-    /// Takes note of how far this instance got as the owner.
+    /// Notes how far this instance got as the owner.
     pub fn remember(&mut self, lease: &Lease) {
         self.seen = (lease.term(), lease.last());
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tokio_util::task::AbortOnDropHandle;
+
 use super::RedisFault;
 use super::connection::Connection;
 use super::lease::Holder;
@@ -13,7 +15,8 @@ pub struct Writer {
     connection: Connection,
     holder: Arc<Holder>,
     /// Whether a snapshot might free memory: not if nothing has fitted since the last one tried.
-    may_overdraw: bool,
+    may_pass_maxmemory: bool,
+    trimming: Option<AbortOnDropHandle<()>>,
 }
 
 impl Writer {
@@ -21,20 +24,21 @@ impl Writer {
         Self {
             connection,
             holder,
-            may_overdraw: true,
+            may_pass_maxmemory: true,
+            trimming: None,
         }
     }
 
     async fn store(&mut self, entry: &[u8]) -> Result<(), RedisFault> {
         let args = (self.holder.proof(), entry, self.holder.format.load(Relaxed));
-        if !self.holder.is_overdrawn.load(Relaxed) {
+        if !self.holder.is_past_maxmemory.load(Relaxed) {
             match self.connection.run_or_retry(&APPEND, args).await {
-                Err(RedisFault::Full) if self.may_overdraw => {}
-                stored => return stored.inspect(|()| self.may_overdraw = true),
+                Err(RedisFault::Full) if self.may_pass_maxmemory => {}
+                stored => return stored.inspect(|()| self.may_pass_maxmemory = true),
             }
             tracing::warn!("Redis is at its maxmemory; writing a snapshot to shorten the journal");
-            self.may_overdraw = false;
-            self.holder.is_overdrawn.store(true, Relaxed);
+            self.may_pass_maxmemory = false;
+            self.holder.is_past_maxmemory.store(true, Relaxed);
             self.holder.renewal_wanted.notify_one();
         }
         self.connection.run_or_retry(&APPEND_WHEN_FULL, args).await
@@ -58,11 +62,45 @@ impl Journal for Writer {
         Ok(())
     }
 
+    /// Drops one slice at once, and the rest beside the appends that follow.
     async fn trim(&mut self, first: Position) -> Result<(), WriteError> {
-        let args = (self.holder.proof(), first);
-        let trimmed = self.connection.run_or_retry::<()>(&TRIM, args).await;
-        trimmed.map_err(|fault| WriteError(fault.to_string()))?;
-        self.holder.is_overdrawn.store(false, Relaxed);
-        Ok(())
+        self.trimming = None;
+        loop {
+            let is_done = trim_slice(&mut self.connection, &self.holder, first).await;
+            if is_done.map_err(|fault| WriteError(fault.to_string()))? {
+                self.holder.is_past_maxmemory.store(false, Relaxed);
+                return Ok(());
+            }
+            // In a full Redis, appends need the memory first.
+            if !self.holder.is_past_maxmemory.load(Relaxed) {
+                let connection = Connection::new(&self.connection.redis, 0);
+                let rest = trim_rest(connection, self.holder.clone(), first);
+                self.trimming = Some(AbortOnDropHandle::new(tokio::spawn(rest)));
+                return Ok(());
+            }
+        }
     }
+}
+
+async fn trim_rest(mut connection: Connection, holder: Arc<Holder>, first: Position) {
+    loop {
+        match trim_slice(&mut connection, &holder, first).await {
+            Ok(false) => {}
+            Ok(true) => return,
+            Err(error) => {
+                return tracing::warn!(%error, "old journal entries stay until the next snapshot");
+            }
+        }
+    }
+}
+
+/// Says whether the trim is done.
+async fn trim_slice(
+    connection: &mut Connection,
+    holder: &Holder,
+    first: Position,
+) -> Result<bool, RedisFault> {
+    connection
+        .run_or_retry(&TRIM, (holder.proof(), first))
+        .await
 }

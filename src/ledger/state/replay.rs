@@ -23,6 +23,7 @@ pub enum ReplayError {
 pub struct Replay {
     state: DurableState,
     stage: Stage,
+    sweep: Option<Sweep>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,11 +59,17 @@ impl Replay {
 
     /// Drops idle counters and requests, which a replay that follows a live journal would otherwise
     /// keep for good. The owner may still write to a set that looks expired, so sets stay.
-    pub fn sweep(&mut self) {
+    ///
+    /// Each call does one slice, and says whether that ended a pass over the state.
+    pub fn sweep(&mut self) -> bool {
         if self.stage == Stage::AfterSnapshot {
             let now = self.state.written_at;
-            Sweep::keeping_sets().step(&mut self.state, now, Budget::UNLIMITED);
+            let sweep = self.sweep.get_or_insert_with(Sweep::keeping_sets);
+            if sweep.step(&mut self.state, now, Budget::SLICE) {
+                self.sweep = None;
+            }
         }
+        self.sweep.is_none()
     }
 
     /// Gives `None` for a journal that holds nothing.

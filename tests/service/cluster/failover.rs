@@ -6,7 +6,7 @@ use tonic_health::pb::health_check_response::ServingStatus::{NotServing, Serving
 
 use super::load::{CONFIG, Load};
 use super::proxy::Proxy;
-use super::{HOURLY, agreed_owner, trio};
+use super::{HOURLY, PER_USER, agreed_owner, counters, grant_to_users, start_aside, trio};
 use crate::support::*;
 
 #[tokio::test]
@@ -42,10 +42,7 @@ async fn an_owner_cut_off_from_redis_stops_answering_and_is_replaced() {
     let valkey = Valkey::start(&[]).await;
     let path = Proxy::to(valkey.address()).await;
     let exposed = Setup::new(CONFIG).on(&format!("redis://{}", path.address));
-    // The proxy runs on this thread, which starting a server blocks.
-    let owner = tokio::task::spawn_blocking(move || exposed.start());
-    let mut servers = vec![owner.await.unwrap()];
-    servers[0].becomes(Serving).await;
+    let mut servers = vec![start_aside(exposed).await];
     let setup = Setup::new(CONFIG).on(&valkey.url());
     servers.extend([setup.start_ready().await, setup.start_ready().await]);
     let load = Load::on(&servers).await;
@@ -159,18 +156,11 @@ async fn a_new_instance_does_not_trust_a_release_that_it_did_not_see() {
 #[ignore = "needs valkey-server"]
 async fn a_journal_that_takes_longer_than_a_lease_to_replay_is_taken_over() {
     let valkey = Valkey::start(&[]).await;
-    let config = "providers.api.limits = [{ rate = '1/hour', per = ['user'] }]";
-    let mut servers = trio(&Setup::new(config).on(&valkey.url())).await;
-    let mut stream = Stream::open(&servers[0].caller().await).await;
-    let user = |n: u64| call("api").label("user", &format!("{n:0250}"));
-    for first in (0..200_000).step_by(1000) {
-        stream.send((first..first + 1000).map(|n| tagged(n, user(n))));
-        for n in first..first + 1000 {
-            assert!(stream.answer(n).await.unwrap().granted());
-        }
-    }
-    servers.remove(0);
+    let setup = Setup::new(PER_USER).on(&valkey.url());
+    let owner = setup.start_ready().await;
+    grant_to_users(&owner, 0..200_000).await;
+    drop(owner);
+    let servers = [setup.start(), setup.start()];
     agreed_owner(&servers).await;
-    let status = servers[0].caller().await.status("api").await;
-    assert_eq!(status.limits[0].counters, 200_000);
+    assert_eq!(counters(&servers[0]).await, 200_000);
 }

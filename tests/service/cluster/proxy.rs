@@ -1,5 +1,8 @@
-//! A network path that a test can cut.
+//! A network path that a test can cut or slow down.
 
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -13,13 +16,22 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn to(target: String) -> Self {
+        Self::start(target, None).await
+    }
+
+    /// Each connection carries at most this many bytes a second, each way.
+    pub async fn slow(target: String, rate: u32) -> Self {
+        Self::start(target, Some(rate)).await
+    }
+
+    async fn start(target: String, rate: Option<u32>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let (is_cut, state) = watch::channel(false);
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((near, _)) = listener.accept().await {
-                connections.spawn(carry(near, target.clone(), state.clone()));
+                connections.spawn(carry(near, target.clone(), rate, state.clone()));
             }
         });
         Self {
@@ -35,13 +47,39 @@ impl Proxy {
     }
 }
 
-async fn carry(mut near: TcpStream, target: String, mut is_cut: watch::Receiver<bool>) {
+async fn carry(
+    mut near: TcpStream,
+    target: String,
+    rate: Option<u32>,
+    mut is_cut: watch::Receiver<bool>,
+) {
     let mut far = TcpStream::connect(target).await.unwrap();
-    let mut copy = std::pin::pin!(tokio::io::copy_bidirectional(&mut near, &mut far));
+    let ((from_near, to_near), (from_far, to_far)) = (near.split(), far.split());
+    let mut copy = std::pin::pin!(async {
+        tokio::try_join!(copy(from_near, to_far, rate), copy(from_far, to_near, rate))
+    });
     while is_cut.wait_for(|is_cut| !is_cut).await.is_ok() {
         tokio::select! {
             _ = &mut copy => return,
             _ = is_cut.changed() => {}
         }
+    }
+}
+
+async fn copy(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    rate: Option<u32>,
+) -> std::io::Result<()> {
+    let mut buffer = vec![0; 16 << 10];
+    loop {
+        let count = from.read(&mut buffer).await?;
+        if count == 0 {
+            return to.shutdown().await;
+        }
+        if let Some(rate) = rate {
+            tokio::time::sleep(Duration::from_secs(count as u64) / rate).await;
+        }
+        to.write_all(&buffer[..count]).await?;
     }
 }

@@ -8,8 +8,8 @@ if not is_intact(token, last) then
 end
 if head.last == last then
   head.last = last + 1
-  redis.call('XADD', journal_key, whole(head.last) .. '-0', 'records', ARGV[5])
+  redis.call('XADD', journal_key, integer(head.last) .. '-0', 'records', ARGV[5])
 end
 -- A repeat writes too, since WAIT covers only what its own connection wrote.
-redis.call('HSET', head_key, 'last', whole(head.last), 'format', raised_format(ARGV[6]))
+redis.call('HSET', head_key, 'last', integer(head.last), 'format', raised_format(ARGV[6]))
 return 1

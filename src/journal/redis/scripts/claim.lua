@@ -6,10 +6,10 @@ if head.term ~= seen_term or head.beat ~= seen_beat or head.last ~= seen_last th
 end
 local now = microseconds()
 local term = math.max(head.term + 1, head.lost + 1, now)
-if head.lost > 0 or not is_whole then
+if head.lost > 0 or not is_complete then
   redis.call('UNLINK', journal_key)
   head.first, head.lost = head.last + 1, term
 end
-redis.call('HSET', head_key, 'format', head.format, 'term', whole(term), 'token', token,
-  'address', address, 'first', whole(head.first), 'lost', whole(head.lost))
+redis.call('HSET', head_key, 'format', head.format, 'term', integer(term), 'token', token,
+  'address', address, 'first', integer(head.first), 'lost', integer(head.lost))
 return { term, head.first, head.last, head.lost > 0 and 1 or 0, now, now - head.skew, head.format }

@@ -11,7 +11,7 @@ local head = {
   format = tonumber(fields[1]) or 1,
   -- Rises with each owner. It starts from the time, so it also rises past a flush.
   term = tonumber(fields[2]) or 0,
-  -- The owner's random token and address. Both are empty once it has let go.
+  -- The owner's random token and address. Both are empty once it has released the lease.
   token = fields[3] or '',
   address = fields[4] or '',
   -- Counts renewals.
@@ -24,10 +24,10 @@ local head = {
   -- Microseconds by which Redis's clock is ahead of the ledger's.
   skew = tonumber(fields[9]) or 0,
 }
-local is_whole = redis.call('XLEN', journal_key) == head.last - head.first + 1
+local is_complete = redis.call('XLEN', journal_key) == head.last - head.first + 1
 
 -- Lua would write large numbers with an exponent.
-local function whole(number)
+local function integer(number)
   return string.format('%.0f', number)
 end
 
@@ -41,13 +41,13 @@ local function raised_format(format)
   return math.max(head.format, tonumber(format))
 end
 
--- Whether a later owner has fenced this one, or it has let go.
+-- Whether a later owner has replaced this one, or it has released the lease.
 local function is_deposed(term, token)
   return math.max(head.term, head.lost) > term or (head.term == term and head.token ~= token)
 end
 
 -- Whether Redis still has this owner's lease, and its entries up to `last`.
 local function is_intact(token, last)
-  return head.token == token and is_whole and head.last >= last
+  return head.token == token and is_complete and head.last >= last
 end
 

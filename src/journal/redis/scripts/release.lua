@@ -1,4 +1,4 @@
--- Lets go of the lease, so that the next owner need not wait for it to run out.
+-- Releases the lease, so that the next owner need not wait for it to run out.
 local token, last = ARGV[3], tonumber(ARGV[4])
 if head.token == token then
   redis.call('HSET', head_key, 'token', '', 'address', '')

@@ -18,6 +18,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LOOK_EAGERLY_EVERY: Duration = Duration::from_millis(10);
 /// How long an instance that has yet to catch up with the journal leaves the lease to the others.
 const COLD_DELAY: Duration = Duration::from_millis(200);
+/// Taking over from a frozen or unreachable owner takes this much longer than its lease.
+const PROBE_TIMEOUT: Duration = Duration::from_millis(300);
 /// If nobody takes the lease in this time, a draining instance concludes that it is the last.
 const SUCCESSOR_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -88,7 +90,8 @@ impl Member {
             true => Duration::ZERO,
             false => COLD_DELAY,
         };
-        let has_lapsed = unchanged_for >= LEASE + delay;
+        let has_lapsed =
+            unchanged_for >= LEASE + delay && !self.owner_serves(&head, following).await;
         // Unless this instance saw the release, Redis may have lost a live owner's claim since.
         let saw_release = head.is_released() && following.held_term == Some(head.term);
         let is_free = has_lapsed || saw_release && unchanged_for >= delay;
@@ -115,6 +118,26 @@ impl Member {
             self.link_to(&head, following).await;
         }
         Ok(None)
+    }
+
+    /// Asks an owner whose lease seems to have run out. During a failover of Redis it may be
+    /// renewing on another primary, which has no way to refuse it. If so, the lease starts anew.
+    async fn owner_serves(&self, head: &Head, following: &mut Following) -> bool {
+        let (address, term) = match &following.forwarding {
+            Some(known) if known.term >= head.term => (&known.link.address, known.term),
+            _ if head.address.is_empty() => return false,
+            _ => (&head.address, head.term),
+        };
+        let answer = tokio::time::timeout(PROBE_TIMEOUT, self.open_link(address, term)).await;
+        let serves = matches!(answer, Ok(Ok(_)));
+        if serves {
+            tracing::warn!(
+                owner = address,
+                "the owner serves, but does not renew its lease on this instance's Redis primary"
+            );
+            following.head = None;
+        }
+        serves
     }
 
     async fn link_to(&self, head: &Head, following: &mut Following) {

@@ -48,6 +48,17 @@ impl Connection {
         }
     }
 
+    /// If the sentinels have named another primary, hands over the connection to the old one.
+    pub fn take_replaced(&mut self) -> Option<Self> {
+        let open = Some(self.open.take_if(|_| self.redis.endpoint.has_moved())?);
+        let mut replaced = Self {
+            open,
+            ..Self::new(&self.redis, 0)
+        };
+        replaced.redis.endpoint.ignore_move();
+        Some(replaced)
+    }
+
     pub async fn run<T: FromRedisValue>(
         &mut self,
         script: &Script,

@@ -58,6 +58,13 @@ impl Endpoint {
         matches!(self, Self::Sentinel(_, primary) if primary.has_changed().unwrap_or(false))
     }
 
+    /// Keeps [`Self::has_moved`] false until the next change.
+    pub(super) fn ignore_move(&mut self) {
+        if let Self::Sentinel(_, primary) = self {
+            primary.mark_unchanged();
+        }
+    }
+
     /// A redirection is routine on Redis Cluster, and anywhere else shows a wrong URL.
     pub(super) fn explain(&self, error: RedisError) -> RedisFault {
         use ServerErrorKind::{Ask, Moved};

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
-use super::script::{RELEASE, RENEW};
+use super::script::{BEAT, RELEASE, RENEW};
 use super::{Redis, RedisFault, Writer};
 use crate::journal::Position;
 
@@ -26,6 +27,7 @@ pub struct Lease {
     sole_owner_at_us: u64,
     /// Since when Redis has been without this lease, and without a successor's.
     vacant_since_us: Option<u64>,
+    old_primary: Option<AbortOnDropHandle<()>>,
 }
 
 /// What the lease and its writer share.
@@ -67,6 +69,7 @@ impl Lease {
             address: address.to_owned(),
             sole_owner_at_us: claimed_at_us,
             vacant_since_us: None,
+            old_primary: None,
         }
     }
 
@@ -86,6 +89,10 @@ impl Lease {
     /// Says whether the journal needs a snapshot. `time` is the ledger's, in nanoseconds, from
     /// which the next owner's will go on.
     pub async fn renew(&mut self, time: u64) -> Result<bool, RedisFault> {
+        if let Some(replaced) = self.connection.take_replaced() {
+            let hold = hold_old_primary(replaced, self.holder.clone());
+            self.old_primary = Some(AbortOnDropHandle::new(tokio::spawn(hold)));
+        }
         let sole_owner_until = self.sole_owner_at_us + LEASE_US;
         let args = (
             self.holder.proof(),
@@ -118,5 +125,13 @@ impl Lease {
     pub async fn release(&mut self) -> Result<(), RedisFault> {
         let proof = self.holder.proof();
         self.connection.run_or_retry(&RELEASE, proof).await
+    }
+}
+
+/// Instances that have yet to hear of a failover would take the lease on the old primary. This
+/// keeps it held there, until that server refuses writes.
+async fn hold_old_primary(mut connection: Connection, holder: Arc<Holder>) {
+    while connection.run::<()>(&BEAT, holder.proof()).await.is_ok() {
+        tokio::time::sleep(RENEW_EVERY).await;
     }
 }

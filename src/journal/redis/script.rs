@@ -24,6 +24,7 @@ macro_rules! script {
 // A full Redis refuses only plain appends, so it still has an owner that can trim.
 script!(APPEND, "append.lua", "");
 script!(APPEND_WHEN_FULL, "append.lua", " flags=allow-oom");
+script!(BEAT, "beat.lua", " flags=allow-oom");
 script!(CLAIM, "claim.lua", " flags=allow-oom");
 script!(LOOK, "look.lua", " flags=allow-oom");
 script!(PERMISSIONS, "permissions.lua", " flags=no-writes");

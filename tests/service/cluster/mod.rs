@@ -12,7 +12,7 @@ mod migrate;
 mod misconfigured;
 mod outages;
 mod proxy;
-mod sentinel;
+pub mod sentinel;
 mod standby;
 mod topologies;
 

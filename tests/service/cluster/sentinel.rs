@@ -3,21 +3,22 @@
 use rustix::process::Signal;
 
 use super::load::{CONFIG, Load};
-use super::{JOURNAL, agreed_owner, documented_user};
+use super::proxy::Proxy;
+use super::{JOURNAL, agreed_owner, documented_user, head_field, start_aside, stat};
 use crate::support::*;
 
-const OWNING: &str = "this instance is the owner";
+pub const OWNING: &str = "this instance is the owner";
 
 /// Instances log in with no more than the documented permissions.
-struct Deployment {
+pub struct Deployment {
     primary: Valkey,
     promoted: Valkey,
     slow: Valkey,
-    sentinels: Vec<Valkey>,
+    pub sentinels: Vec<Valkey>,
 }
 
 impl Deployment {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let user = documented_user("quota");
         let primary = Valkey::start(&[user, "repl-diskless-sync-delay 0"]).await;
         let follow = format!("replicaof 127.0.0.1 {}", primary.port);
@@ -44,8 +45,29 @@ impl Deployment {
         }
     }
 
+    pub fn allow_earlier_builds(&self) {
+        for server in [&self.primary, &self.promoted] {
+            server.run("ACL SETUSER quota +role");
+        }
+        for sentinel in &self.sentinels {
+            sentinel.run("ACL SETUSER quota-sentinel +sentinel|masters +role");
+        }
+    }
+
+    /// Keeps the sentinels from demoting it.
+    pub fn keep_old_primary(&self) {
+        self.primary.run("ACL SETUSER default -slaveof -replicaof");
+    }
+
+    /// Waits for as many renewals on the old primary as take more than two lease periods.
+    pub async fn two_lease_periods(&self) {
+        let renewals = || head_field(&self.primary, "beat");
+        let wanted = renewals() + 16;
+        until("renewals", async || renewals() >= wanted).await;
+    }
+
     /// The first sentinel leads it. The slow replica keeps it from ending.
-    async fn fail_over(&self) {
+    pub async fn fail_over(&self) {
         self.slow
             .run("CONFIG SET masteruser nobody masterauth wrong");
         let leader = &self.sentinels[0];
@@ -56,7 +78,7 @@ impl Deployment {
     }
 }
 
-fn asking(sentinels: &[String]) -> Setup {
+pub fn asking(sentinels: &[String]) -> Setup {
     let login = "sentinel_user=quota-sentinel&sentinel_password=PASSWORD";
     let hosts = sentinels.join(",");
     Setup::new(CONFIG).on(&format!(
@@ -88,6 +110,28 @@ async fn instances_that_ask_different_sentinels_keep_one_owner() {
 
 #[tokio::test]
 #[ignore = "needs valkey-server"]
+async fn an_owner_that_hears_of_no_failover_gets_no_rival() {
+    let redis = Deployment::start().await;
+    let path = Proxy::to(redis.sentinels[0].address()).await;
+    let owner = start_aside(asking(std::slice::from_ref(&path.address))).await;
+    let informed = asking(&[redis.sentinels[1].address()]);
+    let servers = [owner, informed.start_ready().await];
+    path.cut(true);
+    redis.keep_old_primary();
+    redis.fail_over().await;
+    redis.two_lease_periods().await;
+    assert!(!servers[1].logs().contains(OWNING), "{}", servers[1].logs());
+    servers[1].caller().await.granted(call("api")).await;
+
+    let stale = head_field(&redis.promoted, "beat");
+    path.cut(false);
+    let moved = async || head_field(&redis.promoted, "beat") > stale;
+    until("the owner on the new primary", moved).await;
+    assert_eq!(agreed_owner(&servers).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
 async fn a_sentinel_that_is_behind_or_silent_is_outvoted_wherever_it_is_listed() {
     let redis = Deployment::start().await;
     // It watches a server of its own under the same name, and so never learns of the failover.
@@ -114,12 +158,7 @@ async fn following_the_primary_opens_no_new_connections() {
     let sentinel = Valkey::start_with(&settings, &["--sentinel"]).await;
     let servers = [asking(&[sentinel.address()]).start_ready().await];
     let load = Load::on(&servers).await;
-    let connections = || {
-        [&primary, &sentinel].map(|server| {
-            let stats: redis::InfoDict = server.try_run("INFO stats").unwrap();
-            stats.get::<u64>("total_connections_received").unwrap()
-        })
-    };
+    let connections = || [&primary, &sentinel].map(|one| stat(one, "total_connections_received"));
     let before = connections();
     for _ in 0..4 {
         load.more_grants().await;

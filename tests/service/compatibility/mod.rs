@@ -5,6 +5,7 @@ mod journals;
 mod load;
 mod mixed;
 mod newer_format;
+mod sentinel;
 mod store;
 
 use std::path::{Path, PathBuf};

@@ -17,24 +17,27 @@ pub async fn run(storage: &Storage) -> anyhow::Result<String> {
     let dir = &storage.data_dir;
     let nothing = || format!("there is no history in {dir:?}; give --data-dir the server's folder");
     ensure!(dir.is_dir(), nothing());
-    // As one entry, it arrives whole or not at all.
-    let mut history = Vec::new();
-    let (stored, replayed) = storage.read_sqlite(|entry| history.extend_from_slice(entry))?;
-    let clock = Clock::start(replayed.with_context(nothing)?.written_at());
+    let (stored, replayed) = storage.read_sqlite(|_| ())?;
+    let state = replayed.with_context(nothing)?;
+    let clock = Clock::start(state.written_at());
 
     let mut watcher = Watcher::new(&storage.redis(&url)?);
-    let head = watcher.look().await?;
-    ensure!(head.is_unused(), IN_USE);
-    let claim = watcher.claim(&head, "a migration").await?;
-    let mut lease = claim.context(IN_USE)?.lease;
-    let copied = async {
-        lease.renew(clock.steady().as_nanos()).await?;
-        let mut writer = lease.writer();
-        writer.raise_format(stored.format()).await?;
-        anyhow::Ok(writer.append(&history).await?)
-    };
-    let copied = copied.await;
+    let mut lease = watcher.claim_for_migration().await?.context(IN_USE)?;
+    // A failure keeps the lease, by which the next run knows that it may start over.
+    lease.renew(clock.steady().as_nanos()).await?;
+    let mut writer = lease.writer();
+    writer.raise_format(stored.format()).await?;
+    // A snapshot's entries are small, whatever an earlier build wrote to the folder.
+    let mut first = None;
+    for entries in state.export() {
+        for entry in entries.iter() {
+            first.get_or_insert(writer.append(entry).await?);
+        }
+    }
+    // This marks the copy as complete.
+    writer.trim(first.with_context(nothing)?).await?;
+    let is_lost = lease.renew(clock.steady().as_nanos()).await?;
+    ensure!(!is_lost, "Redis lost a part of the copy; migrate again");
     lease.release().await?;
-    copied?;
     Ok(format!("copied the history in {dir:?} to {url:?}\n"))
 }

@@ -6,6 +6,9 @@ use super::script::{CLAIM, LOOK};
 use super::{Extent, Lease, Redis, RedisFault};
 use crate::journal::Position;
 
+/// Stands in for the owner's address while `migrate` holds the lease.
+const MIGRATION: &str = "a migration";
+
 pub struct Watcher {
     connection: Connection,
     /// The furthest term and entry that this instance knows Redis to have had.
@@ -40,11 +43,6 @@ impl Head {
     /// Whether the last owner released the lease, and left a complete journal.
     pub fn is_released(&self) -> bool {
         self.term > 0 && self.address.is_empty() && !self.is_lost
-    }
-
-    /// Whether no entry was ever stored, nor an owner seen.
-    pub fn is_unused(&self) -> bool {
-        self.last == 0 && self.address.is_empty() && !self.is_lost
     }
 
     /// Empty while entries are missing, since the rest will be replaced.
@@ -87,11 +85,37 @@ impl Watcher {
     /// Takes the lease, after which Redis refuses the last owner. Gives `None` if `head` is out of
     /// date.
     pub async fn claim(&mut self, head: &Head, address: &str) -> Result<Option<Claim>, RedisFault> {
+        self.run_claim(head, address, false).await
+    }
+
+    /// Takes the lease of a namespace that is unused, or in which a migration was cut short. The
+    /// history counts as lost until the first trim, so that nobody serves from a part of it.
+    pub async fn claim_for_migration(&mut self) -> Result<Option<Lease>, RedisFault> {
+        let head = self.look().await?;
+        let is_unused = head.last == 0 && head.address.is_empty() && !head.is_lost;
+        if !is_unused && head.address != MIGRATION {
+            return Ok(None);
+        }
+        let claim = self.run_claim(&head, MIGRATION, true).await?;
+        Ok(claim.map(|claim| claim.lease))
+    }
+
+    /// Notes how far this instance got as the owner.
+    pub fn remember(&mut self, lease: &Lease) {
+        self.seen = (lease.term(), lease.last());
+    }
+
+    async fn run_claim(
+        &mut self,
+        head: &Head,
+        address: &str,
+        starts_over: bool,
+    ) -> Result<Option<Claim>, RedisFault> {
         let random = ring::rand::generate(&ring::rand::SystemRandom::new());
         let random = random.map_err(|_| RedisFault::Other("no random bytes".into()))?;
         let token = format!("{:032x}", u128::from_ne_bytes(random.expose()));
         let seen = (head.term, head.renewals, head.last);
-        let args = (seen, &token, address);
+        let args = (seen, &token, address, starts_over);
         let claimed: Option<(_, _, _, _, _, u64, _)> = self.connection.run(&CLAIM, args).await?;
         let Some((term, first, last, is_lost, now_us, time_us, format)) = claimed else {
             return Ok(None);
@@ -103,10 +127,5 @@ impl Watcher {
             is_lost,
             time: time_us.saturating_mul(1_000),
         }))
-    }
-
-    /// Notes how far this instance got as the owner.
-    pub fn remember(&mut self, lease: &Lease) {
-        self.seen = (lease.term(), lease.last());
     }
 }

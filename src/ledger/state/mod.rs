@@ -8,6 +8,7 @@ mod counter;
 mod counters;
 mod definition;
 mod durable;
+mod export;
 mod history_loss;
 pub mod key;
 mod pauses;

@@ -1,12 +1,12 @@
 -- Takes the lease, unless the head has changed since the caller read it.
 local seen_term, seen_beat, seen_last = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local token, address = ARGV[5], ARGV[6]
+local token, address, starts_over = ARGV[5], ARGV[6], ARGV[7] == '1'
 if head.term ~= seen_term or head.beat ~= seen_beat or head.last ~= seen_last then
   return false
 end
 local now = microseconds()
 local term = math.max(head.term + 1, head.lost + 1, now)
-if head.lost > 0 or not is_complete then
+if head.lost > 0 or not is_complete or starts_over then
   redis.call('UNLINK', journal_key)
   head.first, head.lost = head.last + 1, term
 end

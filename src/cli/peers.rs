@@ -66,10 +66,14 @@ impl Peers {
     }
 
     /// An instance shows the others its own certificate, and a token that may do everything.
-    pub fn dialer(&self, security: &Security, tokens: &Tokens) -> anyhow::Result<Dialer> {
-        let token = tokens.unrestricted_admin().cloned();
+    /// There is a dialer for each such token.
+    pub fn dialers(&self, security: &Security, tokens: &Tokens) -> anyhow::Result<Vec<Dialer>> {
+        let admins: Vec<_> = match tokens.is_empty() {
+            true => vec![None],
+            false => tokens.unrestricted_admins().cloned().map(Some).collect(),
+        };
         ensure!(
-            token.is_some() || tokens.is_empty(),
+            !admins.is_empty(),
             "instances call each other with an admin token for all providers; \
              set QUOTA_ADMIN_TOKEN, the same on each"
         );
@@ -78,11 +82,14 @@ impl Peers {
             .tls_cert
             .as_deref()
             .zip(security.tls_key.as_deref());
-        let dialer = Dialer::new(ca.map(PathBuf::as_path), identity, token)?;
-        Ok(self
-            .peer_name
-            .iter()
-            .fold(dialer, |dialer, name| dialer.expecting(name)))
+        let dialer = |token| {
+            let dialer = Dialer::new(ca.map(PathBuf::as_path), identity, token)?;
+            Ok(match &self.peer_name {
+                Some(name) => dialer.expecting(name),
+                None => dialer,
+            })
+        };
+        admins.into_iter().map(dialer).collect()
     }
 }
 

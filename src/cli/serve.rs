@@ -120,7 +120,7 @@ impl Lifecycle {
             cluster: Cluster::default().into(),
             redis: args.storage.redis(url)?,
             address: (args.peers.address(listeners.grpc.local_addr()?, url)).await?,
-            dialer: args.peers.dialer(&args.security, &listeners.tokens)?,
+            dialers: args.peers.dialers(&args.security, &listeners.tokens)?,
             settings: self.settings.clone(),
             draining: self.draining.clone(),
         };

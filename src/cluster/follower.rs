@@ -20,6 +20,8 @@ const LOOK_EAGERLY_EVERY: Duration = Duration::from_millis(10);
 const COLD_DELAY: Duration = Duration::from_millis(200);
 /// Taking over from a frozen or unreachable owner takes this much longer than its lease.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(300);
+/// Under a link's own timeout, so that a silent owner is not waited for once for each token.
+const TRY_TOKENS_FOR: Duration = Duration::from_millis(500);
 /// If nobody takes the lease in this time, a draining instance concludes that it is the last.
 const SUCCESSOR_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -159,13 +161,24 @@ impl Member {
         }
     }
 
+    /// Tries each token in turn.
     async fn open_link(&self, address: &str, term: u64) -> Result<Forwarding, Error> {
-        let (link, delivery) = Link::open(&self.dialer, address, term).await?;
-        Ok(Forwarding {
-            term,
-            link,
-            delivery,
-        })
+        let clock = &self.cluster.clock;
+        let (deadline, mut why) = (clock.steady() + TRY_TOKENS_FOR, super::NO_OWNER.into());
+        let has_time = |_: &_| clock.steady() < deadline;
+        for dialer in self.dialers.iter().take_while(has_time) {
+            match Link::open(dialer, address, term).await {
+                Ok((link, delivery)) => {
+                    return Ok(Forwarding {
+                        term,
+                        link,
+                        delivery,
+                    });
+                }
+                Err(refusal) => why = refusal,
+            }
+        }
+        Err(why)
     }
 }
 

@@ -22,7 +22,8 @@ pub struct Member {
     pub redis: Redis,
     /// Where the others reach this instance.
     pub address: String,
-    pub dialer: Dialer,
+    /// One for each admin token, since the owner may know only some while they are rotated.
+    pub dialers: Vec<Dialer>,
     pub settings: watch::Receiver<Settings>,
     /// From then on it gives up the lease, and takes it no more.
     pub draining: CancellationToken,

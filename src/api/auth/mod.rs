@@ -60,11 +60,10 @@ impl Tokens {
         self.0.is_empty()
     }
 
-    /// The first token that may do everything, which one instance shows to another.
-    pub fn unrestricted_admin(&self) -> Option<&Token> {
-        let mut admins = self.0.iter().filter(|entry| entry.role == Role::Admin);
-        let entry = admins.find(|entry| !entry.access.is_limited())?;
-        Some(&entry.token)
+    /// The tokens that may do everything, which one instance shows to another.
+    pub fn unrestricted_admins(&self) -> impl Iterator<Item = &Token> {
+        let admins = self.0.iter().filter(|entry| entry.role == Role::Admin);
+        admins.filter_map(|entry| (!entry.access.is_limited()).then_some(&entry.token))
     }
 
     /// Refuses a request whose token lacks `role`, and otherwise gives it the token's [`ProviderAccess`].

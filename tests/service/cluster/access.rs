@@ -1,5 +1,7 @@
 //! Passwords, TLS and tokens: toward Redis, and between instances.
 
+use rustix::process::Signal;
+
 use super::{HOURLY, owner_named_by};
 use crate::security::certificates::secured;
 use crate::support::*;
@@ -116,6 +118,37 @@ async fn instances_use_mutual_tls_and_the_admin_token_and_keep_callers_to_their_
     as_caller("acquire").await.assert_prints(0, "granted");
     as_caller("reset").await.assert_complains(1, "admin role");
     assert!(!stranger.logs().contains("forwarding calls"));
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn the_admin_token_is_rotated_in_any_order() {
+    // Each instance gets the next list in turn. The first is the owner at the start.
+    for (both, order) in [(["new", "old"], [1, 0]), (["old", "new"], [0, 1])] {
+        let valkey = Valkey::start(&[]).await;
+        let start = async |admins: &[&str]| {
+            let setup = Setup::new(HOURLY).on(&valkey.url());
+            let entry = |token| format!("[[tokens]]\ntoken = '{token}'\nrole = 'admin'\n");
+            let tokens: String = admins.iter().map(entry).collect();
+            std::fs::write(setup.path("tokens.toml"), tokens).unwrap();
+            let server = setup.args(&["--tokens", "tokens.toml"]).start_ready().await;
+            let mut status = server.subcommand();
+            status.env("QUOTA_TOKEN", admins[0]).arg("status");
+            run(&mut status).await.assert_prints(0, "The owner is");
+            server
+        };
+        let mut servers = [start(&["old"]).await, start(&["old"]).await];
+        for admins in [&both[..], &["new"]] {
+            for index in order {
+                servers[index].signal(Signal::TERM);
+                servers[index].ended().await;
+                servers[1 - index]
+                    .logged("this instance is the owner")
+                    .await;
+                servers[index] = start(admins).await;
+            }
+        }
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Group commit: all records made while the last commit was being written go into the next.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::SetOnce;
@@ -12,8 +13,8 @@ use super::{Arbiter, JOURNAL_FAILING};
 use crate::journal::{Journal, WriteError};
 use crate::ledger::{Answer, CallError, Decision, Entries};
 
-/// How long a snapshot waits before it asks again whether the journal has caught up.
-const SNAPSHOT_PAUSE: Duration = Duration::from_millis(2);
+/// How long a snapshot or a reload waits before it asks again whether the journal has caught up.
+pub(super) const CATCH_UP_PAUSE: Duration = Duration::from_millis(2);
 
 /// The outcome of one commit, shared by all calls with records in it.
 #[derive(Clone, Default)]
@@ -61,13 +62,14 @@ impl Arbiter {
         let mut stopped = std::pin::pin!(stop.cancelled());
         let mut is_last = false;
         loop {
-            let is_snapshot_paused = compaction.is_busy() && journal.is_behind();
+            let is_behind = journal.is_behind();
+            self.is_journal_behind.store(is_behind, Relaxed);
             let (commit, began, is_refusing) = {
                 let (mut state, now) = self.lock();
                 if std::mem::take(&mut state.is_snapshot_wanted) {
                     compaction.make_due();
                 }
-                if !is_snapshot_paused {
+                if !is_behind {
                     compaction.step(&mut state.ledger, now);
                 }
                 state.ledger.take_entries(&mut entries);
@@ -105,7 +107,7 @@ impl Arbiter {
             if is_last {
                 return;
             }
-            let has_next_slice = compaction.is_busy() && !is_snapshot_paused;
+            let has_next_slice = compaction.is_busy() && !is_behind;
             tokio::select! {
                 biased;
                 () = &mut stopped => is_last = true,
@@ -113,7 +115,7 @@ impl Arbiter {
                 () = tokio::task::yield_now(), if has_next_slice => {}
                 () = self.commit_wanted.notified(), if !has_next_slice => {}
                 // The block keeps other commits from reading the clock for it.
-                () = async { tokio::time::sleep(SNAPSHOT_PAUSE).await }, if is_snapshot_paused => {}
+                () = async { tokio::time::sleep(CATCH_UP_PAUSE).await }, if is_behind => {}
                 () = compaction.tick(), if !compaction.is_busy() => {}
             }
         }
@@ -121,6 +123,7 @@ impl Arbiter {
 
     fn fail(&self, error: &WriteError, entries: &Entries, commit: &Commit) {
         tracing::error!(%error, "the journal cannot be written; refusing calls until it can");
+        self.is_journal_behind.store(false, Relaxed);
         let (mut state, now) = self.lock();
         state.ledger.revoke(entries, now);
         self.refuse(state, JOURNAL_FAILING, now);

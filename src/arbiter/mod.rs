@@ -13,6 +13,7 @@ mod timers;
 mod wait;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use dashmap::DashMap;
 use parking_lot::{Mutex, MutexGuard};
@@ -40,6 +41,7 @@ pub struct Arbiter {
     replayed_bytes: usize,
     /// Outside the lock, so that waking a crowd of callers holds up no decision.
     waiters: DashMap<Ticket, oneshot::Sender<(Answer, Commit)>>,
+    is_journal_behind: AtomicBool,
     commit_wanted: Notify,
     timer_moved: Notify,
     slice_turn: tokio::sync::Mutex<()>,
@@ -102,6 +104,7 @@ impl Arbiter {
             clock,
             settings,
             waiters: DashMap::new(),
+            is_journal_behind: AtomicBool::new(false),
             commit_wanted: Notify::new(),
             timer_moved: Notify::new(),
             slice_turn: Default::default(),

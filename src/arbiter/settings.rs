@@ -1,8 +1,10 @@
 //! Keeping the ledger on the newest good configuration.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Arbiter;
+use super::commit::CATCH_UP_PAUSE;
 use crate::config::Policy;
 use crate::ledger::{Caps, Reload};
 
@@ -26,9 +28,7 @@ impl Arbiter {
         while settings.changed().await.is_ok() {
             let Settings { policy, error, .. } = settings.borrow_and_update().clone();
             if !Arc::ptr_eq(&policy, &self.state.lock().policy) {
-                let mut reload = Reload::new(policy.clone());
-                self.in_slices(|ledger, budget, now| ledger.reload(&mut reload, budget, now))
-                    .await;
+                self.reload(Reload::new(policy.clone())).await;
             }
             let mut state = self.state.lock();
             state.config_error = error;
@@ -37,6 +37,24 @@ impl Arbiter {
             tokio::task::spawn_blocking(move || drop(replaced));
         }
         std::future::pending().await
+    }
+
+    /// A backfill writes faster than a disk, so it rests while the journal is behind.
+    async fn reload(&self, mut reload: Reload) {
+        let mut is_done = false;
+        loop {
+            self.in_slices(|ledger, budget, now| {
+                self.is_journal_behind.load(Relaxed) || {
+                    is_done = ledger.reload(&mut reload, budget, now);
+                    is_done
+                }
+            })
+            .await;
+            if is_done {
+                return;
+            }
+            tokio::time::sleep(CATCH_UP_PAUSE).await;
+        }
     }
 
     pub fn config_error(&self) -> Option<String> {

@@ -35,7 +35,7 @@ impl Arbiter {
             tokio::task::yield_now().await;
             drop(turn);
             if let Some(commit) = full_commit {
-                // The commit's own callers hear of a failure.
+                // A failure is told to the calls in that commit.
                 let _ = commit.wait().await;
             }
         }

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
-use super::subject::{Client, PATIENCE, connect};
+use super::subject::{Client, TIME_LIMIT, connect};
 use crate::load::grpc;
 
 pub const PROVIDER: &str = "bystander";
@@ -93,7 +93,7 @@ async fn call_from(
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     while stop.run_until_cancelled(ticks.tick()).await.is_some() {
         let asked = Instant::now();
-        let answer = tokio::time::timeout(PATIENCE, client.acquire(grpc::call(PROVIDER))).await;
+        let answer = tokio::time::timeout(TIME_LIMIT, client.acquire(grpc::call(PROVIDER))).await;
         let is_granted = matches!(answer, Ok(Ok(answer)) if answer.get_ref().granted());
         let mut answers = answers.lock();
         answers.calls += 1;

@@ -15,7 +15,7 @@ use crate::load::{Load, grpc};
 use crate::servers::{Server, free_address};
 
 /// An event that takes longer has failed.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIME_LIMIT: Duration = Duration::from_secs(90);
 /// With two, the server has several threads, as it would in service.
 const CORES: &str = "0,1";
 
@@ -139,7 +139,7 @@ fn config(providers: &str) -> String {
 
 async fn channel(addr: &str) -> Channel {
     let endpoint = Channel::from_shared(format!("http://{addr}")).unwrap();
-    endpoint.timeout(PATIENCE).connect().await.unwrap()
+    endpoint.timeout(TIME_LIMIT).connect().await.unwrap()
 }
 
 pub async fn connect(addr: &str) -> Client {
@@ -150,7 +150,7 @@ pub async fn connect(addr: &str) -> Client {
 async fn until(mut is_so: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !is_so().await? {
-        ensure!(start.elapsed() < PATIENCE, "not done in {PATIENCE:?}");
+        ensure!(start.elapsed() < TIME_LIMIT, "not done in {TIME_LIMIT:?}");
         tokio::time::sleep((start.elapsed() / 10).min(Duration::from_millis(50))).await;
     }
     Ok(())

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::options::Options;
 use super::probe::{Answers, Probe};
-use super::subject::{PATIENCE, Store, Subject};
+use super::subject::{Store, Subject, TIME_LIMIT};
 
 /// An event goes on, in the background, until the server has used less than this share of a core
 /// for two windows in a row.
@@ -212,7 +212,7 @@ impl<'a> Trial<'a> {
 async fn await_quiet(cpu: impl Fn() -> Duration) -> Result<Duration> {
     let (start, mut busy_for, mut quiet_windows) = (Instant::now(), Duration::ZERO, 0);
     while quiet_windows < 2 {
-        ensure!(busy_for < PATIENCE, "still busy after {PATIENCE:?}");
+        ensure!(busy_for < TIME_LIMIT, "still busy after {TIME_LIMIT:?}");
         let before = cpu();
         sleep(WINDOW).await;
         quiet_windows += 1;

@@ -37,7 +37,7 @@ pub enum Refusal {
     #[error(
         "it is another program's SQLite database, and was left untouched. Choose another --data-dir"
     )]
-    Foreign,
+    OtherProgram,
     #[error(
         "it has the newer format {0}, and this release reads up to {NEWEST_FORMAT}. It was left \
          untouched. Run a newer quota-arbiter, or choose another --data-dir"

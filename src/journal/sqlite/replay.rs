@@ -48,7 +48,7 @@ pub fn read(
 fn read_format(connection: &Connection) -> Result<u32, Refusal> {
     let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
     if number("application_id")? != i64::from(APPLICATION_ID) {
-        return Err(Refusal::Foreign);
+        return Err(Refusal::OtherProgram);
     }
     match number("user_version")? {
         version if version > NEWEST_FORMAT.into() => Err(Refusal::Newer(version)),

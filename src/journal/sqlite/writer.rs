@@ -24,6 +24,9 @@ const TRIM_STEP_BYTES: usize = 64 << 10;
 const HUGE_ENTRY_BYTES: i64 = 4 << 20;
 /// Free pages past these go back to the file system.
 const SPARE_PAGES: i64 = 256;
+/// A trim gives pages back before it frees more than these, since SQLite searches the whole free
+/// list for each. A lower number would move more pages that are about to be deleted.
+const MAX_FREE_PAGES: i64 = 8_192;
 
 /// What the WAL is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,7 +131,9 @@ impl Writer {
             step.prepare_cached("UPDATE head SET first = ?1, checksum = ?2 WHERE first < ?1")?
                 .execute((first.cast_signed(), layout::checksum(first, &[])))?;
             let done = loop {
-                let done = !delete_oldest(&step, first)? && !give_back_pages(&step)?;
+                let done = !give_back_pages(&step, MAX_FREE_PAGES)?
+                    && !delete_oldest(&step, first)?
+                    && !give_back_pages(&step, SPARE_PAGES)?;
                 if done || !has_time() {
                     break done;
                 }
@@ -198,12 +203,11 @@ fn delete_oldest(connection: &Connection, first: Position) -> rusqlite::Result<b
     Ok(delete.execute((first.cast_signed(), HUGE_ENTRY_BYTES))? > 0)
 }
 
-/// A few at a time, since SQLite searches its whole free list for each. Returns whether there were
-/// any to give back.
-fn give_back_pages(connection: &Connection) -> rusqlite::Result<bool> {
+/// A few at a time, of those beyond `kept`. Returns whether there were any.
+fn give_back_pages(connection: &Connection, kept: i64) -> rusqlite::Result<bool> {
     let free: i64 = connection.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
-    if free > SPARE_PAGES {
-        connection.pragma(None, "incremental_vacuum", 4, |_| Ok(()))?;
+    if free > kept {
+        connection.pragma(None, "incremental_vacuum", 16, |_| Ok(()))?;
     }
-    Ok(free > SPARE_PAGES)
+    Ok(free > kept)
 }

@@ -1,32 +1,33 @@
 //! The methods of `QuotaService` and `AdminService`: each decodes, calls the [`Service`], and encodes.
 
 use std::convert::Infallible;
-use std::future::{Ready, ready};
+use std::future::ready;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryFutureExt};
 use http::HeaderMap;
-use hyper::body::Incoming;
+use http::header::CONTENT_TYPE;
 use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
+use tonic::Status;
 use tonic::body::Body;
+use tonic::codec::{Codec as _, EncodeBody};
 use tonic::codegen::BoxFuture;
-use tonic::server::{Grpc, StreamingService};
-use tonic::{Status, Streaming};
+use tonic::metadata::{GRPC_CONTENT_TYPE, MetadataMap};
 
 use super::auth::access_of;
+use super::connection::{ConnectionMemory, CountedBody, Purpose};
+use super::messages::{self, Messages};
 use super::stream::Answers;
-use super::{MAX_MESSAGE_BYTES, deadline, unary};
+use super::{deadline, reads, unary, waiter};
 use crate::cluster::handshake;
 use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
-use crate::wire::{Codec, rpc, v1};
+use crate::wire::{Codec, ErrorCodes, rpc, v1};
 
-pub type Request = http::Request<Incoming>;
+pub type Request = http::Request<Messages>;
 pub type Reply = BoxFuture<http::Response<Body>, Infallible>;
-
-type AnswerStream = BoxStream<'static, Result<v1::AcquireStreamResponse, Status>>;
 
 /// `AcquireStream`s open on one instance.
 const MAX_STREAMS: usize = 2_048;
@@ -36,6 +37,14 @@ pub struct Methods {
     service: Service,
     draining: CancellationToken,
     streams: Arc<Semaphore>,
+}
+
+/// Who makes a call with one message, and where it goes.
+struct Caller {
+    service: Service,
+    access: ProviderAccess,
+    codes: ErrorCodes,
+    memory: ConnectionMemory,
 }
 
 impl Methods {
@@ -51,7 +60,10 @@ impl Methods {
     pub fn call(&self, request: Request) -> Reply {
         match request.uri().path() {
             rpc::ACQUIRE => self.acquire(request),
-            rpc::ACQUIRE_STREAM => self.acquire_stream(request),
+            rpc::ACQUIRE_STREAM => {
+                let opened = self.acquire_stream(request);
+                Box::pin(ready(Ok(opened.unwrap_or_else(Status::into_http))))
+            }
             rpc::REPORT => self.unary(request, report),
             rpc::GET_STATUS => self.unary(request, status),
             rpc::PAUSE => self.unary(request, control::<v1::PauseRequest>),
@@ -65,81 +77,87 @@ impl Methods {
 
     /// Instances forward Acquire only over a stream, so this looks for none of their headers.
     fn acquire(&self, request: Request) -> Reply {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let (service, access) = (self.service.clone(), access_of(&head.extensions));
         let max_wait = deadline::max_wait(&head.headers);
         Box::pin(async move {
             let reply = async {
-                let mut request: v1::AcquireRequest = unary::read(body).await?;
+                let mut request: v1::AcquireRequest = unary::read(&mut body).await?;
                 deadline::shorten(&mut request.max_wait_ms, max_wait);
-                let decision = service.acquire(&access, request.into()).await?;
-                Ok(v1::AcquireResponse::from(decision))
+                let mut call = request.into();
+                let reserved = waiter::reserve(&mut call, body.memory());
+                let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
+                if !response.granted() {
+                    reserved?;
+                }
+                Ok(body.memory().count_until_sent(unary::encode(response)))
             };
             Ok(unary::respond(reply.await))
         })
     }
 
-    fn acquire_stream(&self, request: Request) -> Reply {
-        let methods = self.clone();
-        Box::pin(async move {
-            let mut grpc = Grpc::new(Codec::default()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-            Ok(grpc.streaming(methods, request).await)
-        })
+    fn acquire_stream(&self, request: Request) -> Result<http::Response<Body>, Status> {
+        let (head, mut calls) = request.into_parts();
+        let codes = handshake::error_codes(&head.headers);
+        let forwarded = self.forwarded(&head.headers);
+        let forwarded = forwarded.map_err(|error| error.into_status(codes))?;
+        let mut metadata = MetadataMap::new();
+        // Other instances' streams need no permit, so that callers cannot crowd them out.
+        let (service, closing, permit) = match forwarded {
+            Some((service, term_ended)) => {
+                handshake::announce_capabilities(&mut metadata);
+                (service, term_ended, None)
+            }
+            None => {
+                let permit = self.stream_permit()?;
+                (self.service.clone(), self.draining.clone(), Some(permit))
+            }
+        };
+        calls.allow_stream()?;
+        let held = calls.memory().reserve(Purpose::Other, 0);
+        let pending = PendingCalls::new(service, access_of(&head.extensions));
+        let max_wait = deadline::max_wait(&head.headers);
+        let answers = Answers::new(pending, calls, max_wait, closing, codes).inspect(move |_| {
+            let _held = &permit;
+        });
+        let encoder = Codec::<v1::AcquireStreamResponse, ()>::default().encoder();
+        let body = EncodeBody::new_server(encoder, answers, None, Default::default(), None);
+        let body = CountedBody::new(Box::pin(body), held);
+        let mut response = http::Response::new(Body::new(body));
+        let headers = response.headers_mut();
+        *headers = metadata.into_headers();
+        headers.insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+        messages::name_encodings(headers);
+        Ok(response)
     }
 
-    fn unary<In, Out, F>(
+    fn unary<In, F>(
         &self,
         request: Request,
-        handler: impl FnOnce(Service, ProviderAccess, In) -> F + Send + 'static,
+        handler: impl FnOnce(Caller, In) -> F + Send + 'static,
     ) -> Reply
     where
         In: Message + Default,
-        Out: Message,
-        F: Future<Output = Result<Out, Error>> + Send,
+        F: Future<Output = Result<Bytes, Status>> + Send,
     {
-        let (head, body) = request.into_parts();
-        let (access, codes) = (
-            access_of(&head.extensions),
-            handshake::error_codes(&head.headers),
-        );
-        let service = match self.forwarded(&head.headers) {
-            Ok(Some((service, _))) => service,
-            Ok(None) => self.service.clone(),
-            Err(error) => return refuse(error.into_status(codes)),
+        let (head, mut body) = request.into_parts();
+        let codes = handshake::error_codes(&head.headers);
+        let caller = Caller {
+            service: match self.forwarded(&head.headers) {
+                Ok(Some((service, _))) => service,
+                Ok(None) => self.service.clone(),
+                Err(error) => return refuse(error.into_status(codes)),
+            },
+            access: access_of(&head.extensions),
+            codes,
+            memory: body.memory().clone(),
         };
         Box::pin(async move {
-            let reply = async {
-                let request = unary::read(body).await?;
-                let reply = handler(service, access, request).await;
-                reply.map_err(|error| error.into_status(codes))
-            };
-            Ok(unary::respond(reply.await))
+            let read = unary::read(&mut body);
+            let reply = read.and_then(|request| handler(caller, request)).await;
+            let reply = reply.map(|answer| body.memory().count_until_sent(answer));
+            Ok(unary::respond(reply))
         })
-    }
-
-    fn open_stream(
-        &self,
-        request: tonic::Request<Streaming<v1::AcquireStreamRequest>>,
-    ) -> Result<tonic::Response<AnswerStream>, Status> {
-        let (metadata, extensions, calls) = request.into_parts();
-        let (headers, codes) = (metadata.as_ref(), handshake::error_codes(metadata.as_ref()));
-        let forwarded = self.forwarded(headers);
-        let forwarded = forwarded.map_err(|error| error.into_status(codes))?;
-        let is_forwarded = forwarded.is_some();
-        // Other instances' streams need no permit, so that callers cannot crowd them out.
-        let permit = (!is_forwarded).then(|| self.stream_permit()).transpose()?;
-        let (service, closing) =
-            forwarded.unwrap_or_else(|| (self.service.clone(), self.draining.clone()));
-        let pending = PendingCalls::new(service, access_of(&extensions));
-        let answers = Answers::new(pending, calls, deadline::max_wait(headers), closing, codes);
-        let answers = answers.inspect(move |_| {
-            let _held = &permit;
-        });
-        let mut response = tonic::Response::new(answers.boxed());
-        if is_forwarded {
-            handshake::announce_capabilities(response.metadata_mut());
-        }
-        Ok(response)
     }
 
     /// For a call from another instance, its service and the end of this instance's term.
@@ -161,44 +179,25 @@ impl Methods {
     }
 }
 
-impl StreamingService<v1::AcquireStreamRequest> for Methods {
-    type Response = v1::AcquireStreamResponse;
-    type ResponseStream = AnswerStream;
-    type Future = Ready<Result<tonic::Response<AnswerStream>, Status>>;
-
-    fn call(
-        &mut self,
-        request: tonic::Request<Streaming<v1::AcquireStreamRequest>>,
-    ) -> Self::Future {
-        ready(self.open_stream(request))
-    }
-}
-
 pub fn refuse(status: Status) -> Reply {
     Box::pin(ready(Ok(status.into_http())))
 }
 
-async fn report(
-    service: Service,
-    access: ProviderAccess,
-    request: v1::ReportRequest,
-) -> Result<v1::ReportResponse, Error> {
-    Ok(service.report(&access, request.into()).await?.into())
+async fn report(caller: Caller, request: v1::ReportRequest) -> Result<Bytes, Status> {
+    let reported = caller.service.report(&caller.access, request.into()).await;
+    let reported = reported.map_err(|error| error.into_status(caller.codes))?;
+    Ok(unary::encode(v1::ReportResponse::from(reported)))
 }
 
-async fn status(
-    service: Service,
-    access: ProviderAccess,
-    request: v1::GetStatusRequest,
-) -> Result<v1::GetStatusResponse, Error> {
-    Ok(service.status(&access, request.into()).await?.into())
+async fn status(caller: Caller, request: v1::GetStatusRequest) -> Result<Bytes, Status> {
+    let is_of_all = request.provider.is_empty();
+    let read = caller.service.status(&caller.access, request.into());
+    let read = read.map_err(|error| error.into_status(caller.codes));
+    reads::status(is_of_all, &caller.memory, read, unary::encode).await
 }
 
 /// The response of each is an empty message, which is how `()` is encoded.
-async fn control<In: Into<Command>>(
-    service: Service,
-    access: ProviderAccess,
-    request: In,
-) -> Result<(), Error> {
-    service.control(&access, request.into()).await
+async fn control<In: Into<Command>>(caller: Caller, request: In) -> Result<Bytes, Status> {
+    let done = caller.service.control(&caller.access, request.into()).await;
+    (done.map(unary::encode)).map_err(|error| error.into_status(caller.codes))
 }

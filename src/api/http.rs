@@ -1,24 +1,24 @@
 //! The same decisions as JSON over HTTP, for callers without gRPC.
 
-use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::body::Body;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tonic::{Code, Status};
 
-use super::{MAX_MESSAGE_BYTES, json, metrics, page};
+use super::body::{self, BodyError};
+use super::connection::{ConnectionMemory, Purpose, Reservation};
+use super::{json, metrics, page, reads, waiter};
 use crate::arbiter::Settings;
 use crate::service::{Error, ProviderAccess, Service, StatusQuery};
 use crate::wire::v1;
 
 const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, GET /healthz, GET /metrics and GET /";
-
-type Body = Result<Bytes, BytesRejection>;
 
 pub fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
     Router::new()
@@ -35,38 +35,43 @@ pub fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
                 Status::unimplemented(ROUTES),
             )
         })
-        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .with_state(service)
 }
 
 async fn acquire(
     State(service): State<Service>,
+    Extension(memory): Extension<ConnectionMemory>,
     access: ProviderAccess,
     body: Body,
 ) -> Result<Response, Failure> {
-    let request: v1::AcquireRequest = parse(body)?;
-    let response = v1::AcquireResponse::from(service.acquire(&access, request.into()).await?);
+    let (request, _held) = parse::<v1::AcquireRequest>(body, &memory).await?;
+    let mut call = request.into();
+    let reserved = waiter::reserve(&mut call, &memory);
+    let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
     if response.granted() {
         return Ok(Json(response).into_response());
     }
+    reserved.map_err(Status::from)?;
     let retry_after = [(header::RETRY_AFTER, response.retry_after_ms.div_ceil(1000))];
     Ok((StatusCode::TOO_MANY_REQUESTS, retry_after, Json(response)).into_response())
 }
 
 async fn report(
     State(service): State<Service>,
+    Extension(memory): Extension<ConnectionMemory>,
     access: ProviderAccess,
     body: Body,
 ) -> Result<Json<v1::ReportResponse>, Failure> {
-    let request: v1::ReportRequest = parse(body)?;
+    let (request, _held) = parse::<v1::ReportRequest>(body, &memory).await?;
     Ok(Json(service.report(&access, request.into()).await?.into()))
 }
 
 async fn status(
     State(service): State<Service>,
+    Extension(memory): Extension<ConnectionMemory>,
     access: ProviderAccess,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
-) -> Result<Json<v1::GetStatusResponse>, Failure> {
+) -> Result<Response, Failure> {
     let mut request = StatusQuery::default();
     for (name, value) in query
         .map_err(|error| Status::invalid_argument(error.body_text()))?
@@ -80,7 +85,10 @@ async fn status(
             )))?,
         }
     }
-    Ok(Json(service.status(&access, request).await?.into()))
+    let is_of_all = request.provider.is_empty();
+    let read = async { service.status(&access, request).await.map_err(Status::from) };
+    let encode = |status: v1::GetStatusResponse| Json(status).into_response();
+    Ok(reads::status(is_of_all, &memory, read, encode).await?)
 }
 
 async fn health(State(service): State<Service>) -> (StatusCode, &'static str) {
@@ -90,19 +98,17 @@ async fn health(State(service): State<Service>) -> (StatusCode, &'static str) {
     }
 }
 
-/// Any content type will do, since `curl -d` sends the wrong one.
-fn parse<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
-    let body = body.map_err(|error| match error.status() {
-        status @ StatusCode::PAYLOAD_TOO_LARGE => Failure(
-            status,
-            Status::resource_exhausted(format!("the body is over {MAX_MESSAGE_BYTES} bytes")),
-        ),
-        status => Failure(status, Status::invalid_argument(error.body_text())),
+/// Any content type will do, since `curl -d` sends the wrong one. The request counts for as much
+/// as its body did.
+async fn parse<T: DeserializeOwned>(
+    body: Body,
+    memory: &ConnectionMemory,
+) -> Result<(T, Reservation), Failure> {
+    let body = body::read(body, memory).await?;
+    let request = json::parse(&body).map_err(|error| {
+        Status::invalid_argument(format!("the body is not this route's JSON: {error}"))
     })?;
-    let request = json::parse(&body);
-    request.map_err(|error| {
-        Status::invalid_argument(format!("the body is not this route's JSON: {error}")).into()
-    })
+    Ok((request, memory.reserve(Purpose::Other, body.len())))
 }
 
 pub(super) struct Failure(StatusCode, Status);
@@ -115,6 +121,7 @@ fn describe(code: Code) -> (StatusCode, &'static str) {
         Code::Unauthenticated => (StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
         Code::PermissionDenied => (StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
         Code::NotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
+        Code::DeadlineExceeded => (StatusCode::REQUEST_TIMEOUT, "DEADLINE_EXCEEDED"),
         Code::Unimplemented => (StatusCode::NOT_IMPLEMENTED, "UNIMPLEMENTED"),
         Code::ResourceExhausted => (StatusCode::SERVICE_UNAVAILABLE, "RESOURCE_EXHAUSTED"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE"),
@@ -124,6 +131,21 @@ fn describe(code: Code) -> (StatusCode, &'static str) {
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         Self(describe(status.code()).0, status)
+    }
+}
+
+impl From<BodyError> for Failure {
+    fn from(error: BodyError) -> Self {
+        let message = error.to_string();
+        match error {
+            BodyError::TooLarge => Self(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                Status::resource_exhausted(message),
+            ),
+            BodyError::TooSlow(_) => Status::deadline_exceeded(message).into(),
+            BodyError::MemoryFull(_) => Status::resource_exhausted(message).into(),
+            BodyError::Broken(_) => Status::invalid_argument(message).into(),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
-//! Request bodies as people's languages write them.
+//! Request bodies as the proto3 JSON mapping allows them, and as scripts write them.
 
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde::de::value::MapDeserializer;
+use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde_json::{Error, Map, Number, Value};
 
 /// Fields whose values are text, though a script may hold them as numbers or lists.
 const TEXT_MAPS: [&str; 2] = ["labels", "headers"];
@@ -18,7 +19,7 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> anyhow::Result<T> {
             }
         }
     }
-    Ok(serde_path_to_error::deserialize(Value::Object(fields))?)
+    Ok(serde_path_to_error::deserialize(Proto3(fields.into()))?)
 }
 
 fn into_text(value: &mut Value) {
@@ -32,4 +33,87 @@ fn into_text(value: &mut Value) {
         }
         _ => {}
     }
+}
+
+/// A value whose integers may be written `"2"`, `2.0` or `2e0`, and whose fields may be named in
+/// lowerCamelCase. The type that is read says where those are.
+struct Proto3(Value);
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            integer(&self.0).map_or(self.0, Value::Number).deserialize_any(visitor)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Proto3 {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0 {
+            Value::Object(map) => {
+                let entries = map.into_iter().map(|(key, value)| (key, Self(value)));
+                MapDeserializer::new(entries).deserialize_any(visitor)
+            }
+            value => value.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let Value::Object(map) = self.0 else {
+            return self.deserialize_any(visitor);
+        };
+        let entries = map.into_iter().map(|(name, value)| {
+            let field = fields.iter().find(|field| is_camel_case_of(&name, field));
+            (field.map_or(name, |&field| field.into()), Self(value))
+        });
+        MapDeserializer::new(entries).deserialize_any(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_some(self)
+    }
+
+    integers!(deserialize_i32 deserialize_i64 deserialize_u32 deserialize_u64);
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 u8 u16 f32 f64 char str string bytes byte_buf unit unit_struct newtype_struct
+        seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+impl IntoDeserializer<'_, Error> for Proto3 {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+/// The whole number that a string or a float stands for.
+fn integer(value: &Value) -> Option<Number> {
+    let number = match value {
+        Value::String(text) => text.parse().ok()?,
+        Value::Number(number) => number.clone(),
+        _ => return None,
+    };
+    match number.as_f64().filter(|_| number.is_f64()) {
+        Some(float) if float.fract() == 0.0 => Number::from_i128(float as i128),
+        _ => Some(number),
+    }
+}
+
+fn is_camel_case_of(name: &str, field: &str) -> bool {
+    let mut letters = field.bytes();
+    let camel_case = std::iter::from_fn(|| match letters.next()? {
+        b'_' => letters.next().map(|letter| letter.to_ascii_uppercase()),
+        letter => Some(letter),
+    });
+    name.bytes().eq(camel_case)
 }

@@ -1,5 +1,6 @@
-//! Accepting connections. What is then said on one is its [`Port`]'s business.
+//! Accepting connections. Each is then served by its [`Port`].
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,11 +8,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::connection::Connections;
 use super::cores::Cores;
 use super::port::Port;
 
-/// For each port. One more is closed at once.
-const MAX_CONNECTIONS: usize = 10_000;
 const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// Accepts until `draining`, and then waits for the connections to end.
@@ -19,31 +19,30 @@ pub async fn accept(
     listener: Option<TcpListener>,
     port: Port,
     cores: &Cores,
+    connections: &Arc<Connections>,
     draining: &CancellationToken,
 ) {
     let Some(listener) = listener else { return };
-    let (port, mut connections) = (Arc::new(port), JoinSet::new());
-    let mut refused = 0_u64;
+    let (port, mut tasks) = (Arc::new(port), JoinSet::new());
     while let Some(accepted) = draining.run_until_cancelled(listener.accept()).await {
-        while connections.try_join_next().is_some() {}
+        while tasks.try_join_next().is_some() {}
         match accepted.and_then(|(socket, _)| socket.into_std()) {
-            Ok(_) if connections.len() >= MAX_CONNECTIONS => {
-                refused += 1;
-                if refused.is_power_of_two() {
-                    tracing::warn!(refused, cap = MAX_CONNECTIONS, "too many connections");
-                }
-            }
             Ok(socket) => {
                 let (port, draining, core) = (port.clone(), draining.clone(), cores.least_busy());
-                let counted = core.clone();
+                let (place, counted) = (connections.add(), core.clone());
                 let serve = async move {
                     let _counted = counted;
                     match TcpStream::from_std(socket) {
-                        Ok(socket) => port.serve(socket, draining).await,
+                        Ok(socket) => {
+                            let serve = pin!(port.serve(socket, &place.connection, &draining));
+                            place.run(serve).await;
+                        }
                         Err(error) => tracing::warn!(%error, "cannot serve a connection"),
                     }
                 };
-                connections.spawn_on(serve, &core);
+                tasks.spawn_on(serve, &core);
+                // Connections that were closed to make room give back their files.
+                tokio::task::yield_now().await;
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -52,5 +51,5 @@ pub async fn accept(
         }
     }
     drop(listener);
-    while connections.join_next().await.is_some() {}
+    while tasks.join_next().await.is_some() {}
 }

@@ -1,6 +1,8 @@
 //! The ports: gRPC and HTTP over one [`Service`].
 
 mod auth;
+mod body;
+mod connection;
 mod cores;
 mod deadline;
 mod grpc;
@@ -8,12 +10,15 @@ mod health;
 mod http;
 mod json;
 mod listen;
+mod messages;
 mod metrics;
 mod page;
 mod port;
+mod reads;
 mod router;
 mod stream;
 pub mod unary;
+mod waiter;
 
 use std::sync::Arc;
 
@@ -23,6 +28,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::auth::{Role, Tokens};
+use self::connection::Connections;
 use self::cores::Cores;
 use self::port::Port;
 use self::router::Router;
@@ -41,6 +47,8 @@ pub struct Listeners {
     pub health: Option<TcpListener>,
     pub tls: Option<Tls>,
     pub tokens: Tokens,
+    /// For all connections and their calls together.
+    pub max_memory_bytes: usize,
 }
 
 /// Serves until `draining` is cancelled, and then until the calls under way are answered.
@@ -56,7 +64,8 @@ pub async fn serve(
     let routes =
         http::routes(service, settings).layer(from_fn_with_state(tokens, auth::web::guard));
     let cores = Cores::start()?;
-    let accept = |listener, port| listen::accept(listener, port, &cores, &draining);
+    let connections = Connections::new(listeners.max_memory_bytes);
+    let accept = |listener, port| listen::accept(listener, port, &cores, &connections, &draining);
     tokio::join!(
         accept(Some(listeners.grpc), Port::grpc(router, tls)),
         accept(listeners.http, Port::http(routes, tls)),

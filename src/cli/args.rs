@@ -61,6 +61,9 @@ pub struct Serve {
     /// beyond it
     #[arg(long, env = "QUOTA_MAX_COUNTERS", value_name = "N", default_value_t = Caps::default().counters, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub max_counters: usize,
+    /// The most memory, in MiB, that connections, requests and waiting calls hold together
+    #[arg(long, env = "QUOTA_MAX_REQUEST_MEMORY", value_name = "MIB", default_value_t = 512, value_parser = RangedU64ValueParser::<usize>::new().range(16..=1 << 20))]
+    pub max_request_memory: usize,
     /// How long a shutdown waits for calls under way
     #[arg(long, env = "QUOTA_DRAIN_TIMEOUT", value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     pub drain_timeout: Duration,

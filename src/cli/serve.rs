@@ -183,5 +183,6 @@ async fn bind(args: &Serve) -> anyhow::Result<Listeners> {
         health,
         tls,
         tokens,
+        max_memory_bytes: args.max_request_memory.saturating_mul(1 << 20),
     })
 }

@@ -98,9 +98,8 @@ impl PendingCalls {
         self.start(calls);
     }
 
-    pub fn withdraw_all(&self) {
-        let waiters = self.replies.waiters.values();
-        waiters.for_each(|withdraw| withdraw());
+    pub fn is_waiting(&self, tag: Tag) -> bool {
+        self.replies.waiters.contains_key(&tag)
     }
 
     /// Adds the replies that are ready next to `out`, and says whether there were any.

@@ -5,6 +5,7 @@ mod behaviour;
 mod cli;
 mod cluster;
 mod compatibility;
+mod connections;
 mod durability;
 mod lifecycle;
 mod manual;

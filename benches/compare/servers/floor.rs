@@ -30,7 +30,7 @@ pub async fn serve(addr: &str) {
                     granted: Some(true),
                     ..Default::default()
                 });
-            Ok::<_, Infallible>(unary::respond(reply))
+            Ok::<_, Infallible>(unary::respond(reply.map(unary::encode)))
         })
     });
     loop {

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 
 use self::encoder::MetricsEncoder;
 use self::names::*;
+use super::reads::Reads;
 use crate::arbiter::Settings;
 use crate::ledger::{AccountStatus, Reason, Tally, Totals};
 use crate::service::{ProviderAccess, Service};
@@ -27,6 +28,8 @@ const DENIALS: [(Reason, &str); 4] = [
     (Reason::Paused, "paused"),
     (Reason::Queued, "queued"),
 ];
+
+static SCRAPES: Reads = Reads::new();
 
 struct Snapshot {
     is_serving: bool,
@@ -43,9 +46,8 @@ async fn scrape(
     State((service, settings)): State<(Service, watch::Receiver<Settings>)>,
     access: ProviderAccess,
 ) -> Result<impl IntoResponse, StatusCode> {
-    let snapshot = Snapshot::read(&service, &settings, &access).await;
-    // With many providers, the text takes too long for the thread that answers calls.
-    match tokio::task::spawn_blocking(move || snapshot.encode().into_text()).await {
+    let read = async { Ok(Snapshot::read(&service, &settings, &access).await) };
+    match SCRAPES.run(read, |read| read.encode().into_text()).await {
         Ok(Ok(text)) => Ok(([(header::CONTENT_TYPE, TEXT)], text)),
         _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
     }

@@ -3,12 +3,15 @@
 mod history;
 
 use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use tokio::sync::watch;
 
-use self::history::{History, Sample};
+use self::history::History;
+use super::reads::Reads;
 use crate::arbiter::Settings;
 use crate::service::{ProviderAccess, Service};
 
@@ -33,6 +36,8 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/page/text.js", SCRIPT, include_str!("files/text.js")),
 ];
 
+static HISTORIES: Reads = Reads::new();
+
 /// Also starts to record the history, for as long as the runtime lasts.
 pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
     let history = History::default();
@@ -54,6 +59,8 @@ pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|(known, ..)| *known == path)
 }
 
-async fn samples(State(history): State<History>, access: ProviderAccess) -> Json<Vec<Sample>> {
-    Json(history.samples(|name| access.allows(name)))
+async fn samples(State(history): State<History>, access: ProviderAccess) -> Response {
+    let encode = move |()| Json(history.samples(|name| access.allows(name))).into_response();
+    let encoded = HISTORIES.run(async { Ok(()) }, encode).await;
+    encoded.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }

@@ -9,10 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tonic::Code;
 
-use super::raw::{ACQUIRE, Raw, framed, prefix};
+use super::raw::{ACQUIRE, Raw, STREAM, framed, prefix};
 use crate::support::*;
 
-const STREAM: &str = "/quota.v1.QuotaService/AcquireStream";
 const MIB: usize = 1 << 20;
 const CAP_MIB: usize = 768;
 const CONFIG: &str = "
@@ -29,7 +28,7 @@ fn capped() -> Server {
     setup.start_with(command)
 }
 
-fn memory_mib(server: &Server, field: &str) -> usize {
+pub fn memory_mib(server: &Server, field: &str) -> usize {
     let path = format!("/proc/{}/status", server.pid().as_raw_nonzero());
     let status = std::fs::read_to_string(path).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
@@ -72,7 +71,7 @@ async fn oversized_and_malformed_messages_are_refused_by_name() {
         (Bytes::from(vec![0; 10]), Code::Internal, "more than one"),
         (
             Bytes::from(vec![1, 0, 0, 0, 0]),
-            Code::Unimplemented,
+            Code::Internal,
             "compressed",
         ),
         (
@@ -192,25 +191,4 @@ async fn streams_past_their_cap_are_refused_until_one_ends() {
     caller.granted(call("other")).await;
     streams.pop();
     until("a free place", async || one_more().await.is_ok()).await;
-}
-
-#[tokio::test]
-#[ignore = "needs 11,000 open files"]
-async fn connections_past_their_cap_are_closed() {
-    let mut files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    files.current = files.maximum;
-    rustix::process::setrlimit(rustix::process::Resource::Nofile, files).unwrap();
-    let server = Setup::new(CONFIG).start();
-    let mut sockets = Vec::new();
-    for _ in 0..10_000 {
-        let mut socket = TcpStream::connect(&server.http).await.unwrap();
-        let request = b"GET /healthz HTTP/1.1\r\nhost: test\r\n\r\n";
-        socket.write_all(request).await.unwrap();
-        assert!(socket.read(&mut [0; 200]).await.unwrap() > 0);
-        sockets.push(socket);
-    }
-    let mut one_more = TcpStream::connect(&server.http).await.unwrap();
-    assert_eq!(soon(one_more.read(&mut [0])).await.unwrap(), 0);
-    server.logged("too many connections").await;
-    server.caller().await.granted(call("other")).await;
 }

@@ -1,6 +1,6 @@
 //! TLS, tokens and caps.
 
-mod caps;
+pub mod caps;
 pub mod certificates;
 pub mod raw;
 mod roles;

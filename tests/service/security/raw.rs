@@ -11,6 +11,7 @@ use tonic::Status;
 use crate::support::soon;
 
 pub const ACQUIRE: &str = "/quota.v1.QuotaService/Acquire";
+pub const STREAM: &str = "/quota.v1.QuotaService/AcquireStream";
 pub const HEALTH: &str = "/grpc.health.v1.Health/Check";
 
 pub struct Raw {
@@ -43,7 +44,9 @@ impl Raw {
 
     pub async fn open(&self, path: &str) -> Result<(ResponseFuture, SendStream<Bytes>), h2::Error> {
         let mut request = http::Request::post(format!("http://localhost{path}"));
-        request = request.header("content-type", "application/grpc");
+        if self.headers.iter().all(|(name, _)| *name != "content-type") {
+            request = request.header("content-type", "application/grpc");
+        }
         for (name, value) in &self.headers {
             request = request.header(*name, value);
         }

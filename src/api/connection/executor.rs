@@ -1,0 +1,55 @@
+//! The tasks of an HTTP/2 connection's calls. Each is counted, and when the connection closes with
+//! thousands of them, they are dropped a few at a time.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+
+use super::state::{Connection, OpenCall};
+
+#[derive(Clone)]
+pub struct Executor(pub Arc<Connection>);
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
+    fn execute(&self, answer: F) {
+        tokio::spawn(Task {
+            answer,
+            call: self.0.open_call(),
+            turn: None,
+        });
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async` block would hold `answer` twice.
+    struct Task<F> {
+        #[pin]
+        answer: F,
+        call: OpenCall,
+        turn: Option<BoxFuture<'static, ()>>,
+    }
+}
+
+impl<F: Future<Output = ()>> Future for Task<F> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let task = self.project();
+        let connection = &task.call.0;
+        if !connection.is_closed() {
+            return task.answer.poll(context);
+        }
+        if connection.memory.is_wanted_back() {
+            return Poll::Ready(());
+        }
+        let turn = || Box::pin(turn_to_drop(connection.clone())) as _;
+        task.turn.get_or_insert_with(turn).as_mut().poll(context)
+    }
+}
+
+async fn turn_to_drop(connection: Arc<Connection>) {
+    let _turn = connection.drops.acquire().await;
+    tokio::task::yield_now().await;
+}

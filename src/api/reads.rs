@@ -1,0 +1,52 @@
+//! Answers that grow with the number of providers. Only a few are built at a time, which bounds
+//! their memory, and each is encoded on a thread that answers no calls.
+
+use tokio::sync::Semaphore;
+use tonic::Status;
+
+use super::connection::{ConnectionMemory, Purpose};
+use crate::service::Overview;
+use crate::wire::v1;
+
+const AT_A_TIME: usize = 4;
+
+static STATUSES: Reads = Reads::new();
+
+/// The queue for one kind of answer, so that many requests for one kind do not delay another.
+pub struct Reads(Semaphore);
+
+impl Reads {
+    pub const fn new() -> Self {
+        Self(Semaphore::const_new(AT_A_TIME))
+    }
+
+    pub async fn run<T: Send + 'static, Out: Send + 'static>(
+        &'static self,
+        read: impl Future<Output = Result<T, Status>>,
+        encode: impl FnOnce(T) -> Out + Send + 'static,
+    ) -> Result<Out, Status> {
+        let turn = self.0.acquire().await;
+        let read = read.await?;
+        let encoded = tokio::task::spawn_blocking(move || (encode(read), turn)).await;
+        let (encoded, _turn) = encoded.map_err(|error| Status::internal(error.to_string()))?;
+        Ok(encoded)
+    }
+}
+
+/// `read` gives the status of one provider, or with `is_of_all` of every one.
+pub async fn status<Out: Send + 'static>(
+    is_of_all: bool,
+    memory: &ConnectionMemory,
+    read: impl Future<Output = Result<Overview, Status>>,
+    encode: fn(v1::GetStatusResponse) -> Out,
+) -> Result<Out, Status> {
+    if !is_of_all {
+        return Ok(encode(read.await?.into()));
+    }
+    let read = async {
+        // Earlier answers that the caller has not read count here.
+        memory.check(Purpose::Other, 0)?;
+        read.await
+    };
+    STATUSES.run(read, move |read| encode(read.into())).await
+}

@@ -1,0 +1,201 @@
+//! `AcquireStream`: batches of calls in, answers out as they are ready.
+//!
+//! Calls are read only while answers are taken, so a client that stops reading is no longer read.
+
+mod calls;
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt};
+use hyper::body::Body;
+use prost::encoding::{DecodeContext, decode_key, skip_field};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+use self::calls::Calls;
+use super::messages::{Messages, PREFIX_BYTES, WINDOW_BYTES};
+use super::{deadline, unary};
+use crate::arbiter::{Clock, SHUTTING_DOWN};
+use crate::ledger::Decision;
+use crate::ledger::time::Instant;
+use crate::service::{Action, Error, ErrorKind, PendingCalls};
+use crate::wire::{ErrorCodes, v1};
+
+const MAX_CALLS_A_MESSAGE: usize = 1024;
+/// Ready answers are gathered into one message up to about this many.
+const GATHER_ANSWERS: usize = 256;
+
+const NO_ACTION: &str = "this call has neither a request nor cancel = true; set one";
+
+/// Dropping it withdraws every call that waits.
+pub struct Answers(Option<Box<OpenStream>>);
+
+struct OpenStream {
+    /// Absent once the caller has finished, or `ending` is set.
+    messages: Option<BoxStream<'static, Result<Bytes, Error>>>,
+    /// The error that ends the stream, after every answer that is due.
+    ending: Option<Error>,
+    /// When every wait must end, on a clock that started with the stream.
+    wait_end: Option<(Instant, Clock)>,
+    codes: ErrorCodes,
+    calls: Calls,
+}
+
+impl Answers {
+    /// Once `closing` is cancelled, no more calls are read.
+    pub fn new(
+        pending: PendingCalls,
+        mut body: Messages,
+        max_wait: Option<Duration>,
+        closing: CancellationToken,
+        codes: ErrorCodes,
+    ) -> Self {
+        let (calls, closed) = (Calls::new(pending, body.memory()), closing.clone());
+        let shutdown_error = futures_util::stream::once(async move {
+            closed.is_cancelled().then(|| Err(SHUTTING_DOWN.into()))
+        });
+        let messages = futures_util::stream::poll_fn(move |cx| Pin::new(&mut body).poll_frame(cx))
+            .map(|frame| Ok(frame?.into_data().unwrap_or_default()))
+            .take_until(closing.cancelled_owned())
+            .chain(shutdown_error.filter_map(std::future::ready));
+        Self(Some(Box::new(OpenStream {
+            messages: Some(messages.boxed()),
+            ending: None,
+            wait_end: max_wait.map(|max_wait| (Instant::ZERO + max_wait, Clock::default())),
+            codes,
+            calls,
+        })))
+    }
+}
+
+impl Stream for Answers {
+    type Item = Result<v1::AcquireStreamResponse, Status>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let open = self.0.as_mut();
+        open.map_or(Poll::Ready(None), |open| open.poll_answers(context))
+    }
+}
+
+impl Drop for Answers {
+    /// Many waiters are withdrawn in slices, as at any other end of the stream.
+    fn drop(&mut self) {
+        if let Some(mut open) = self.0.take()
+            && open.calls.has_many_waiters()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            open.end(Error::withdrawn());
+            let answers = futures_util::stream::poll_fn(move |context| open.poll_answers(context));
+            runtime.spawn(answers.for_each(async |_| {}));
+        }
+    }
+}
+
+impl OpenStream {
+    fn poll_answers(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<v1::AcquireStreamResponse, Status>>> {
+        let mut answers = Vec::new();
+        // Each finished batch makes room to read another, so reading comes round again.
+        while answers.len() < GATHER_ANSWERS {
+            self.read(context);
+            let encode = |tag, reply| encode(tag, reply, self.ending.as_ref(), self.codes);
+            if !self.calls.advance(context, &mut answers, encode) {
+                break;
+            }
+        }
+        if !answers.is_empty() {
+            Poll::Ready(Some(Ok(v1::AcquireStreamResponse { answers })))
+        } else if self.messages.is_none() && self.calls.is_empty() {
+            let ending = self.ending.take();
+            Poll::Ready(ending.map(|error| Err(error.into_status(self.codes))))
+        } else {
+            Poll::Pending
+        }
+    }
+
+    fn read(&mut self, context: &mut Context<'_>) {
+        while self.calls.has_room()
+            && let Some(messages) = &mut self.messages
+            && let Poll::Ready(message) = messages.poll_next_unpin(context)
+        {
+            match message.map(|message| self.submit(&message?)) {
+                Some(Ok(())) => {}
+                Some(Err(error)) => self.end(error),
+                None => self.messages = None,
+            }
+        }
+    }
+
+    fn submit(&mut self, message: &[u8]) -> Result<(), Error> {
+        // Two bytes decode to a call of over a hundred, so a large message is counted first.
+        if message.len() > WINDOW_BYTES {
+            check_count(count_fields(&message[PREFIX_BYTES..]))?;
+        }
+        let v1::AcquireStreamRequest { calls } = unary::decode(message)?;
+        check_count(calls.len())?;
+        let max_wait = self.wait_end.map(|(end, clock)| end.since(clock.steady()));
+        let actions = calls.into_iter().map(|call| decode(call, max_wait));
+        self.calls.submit(actions, message.len());
+        Ok(())
+    }
+
+    fn end(&mut self, error: Error) {
+        (self.messages, self.ending) = (None, Some(error));
+        self.calls.withdraw_all();
+    }
+}
+
+fn check_count(count: usize) -> Result<(), Error> {
+    if count > MAX_CALLS_A_MESSAGE {
+        let message =
+            format!("a message holds {count} calls; send at most {MAX_CALLS_A_MESSAGE} in each");
+        return Err(Error::new(ErrorKind::AtCap, message));
+    }
+    Ok(())
+}
+
+fn count_fields(mut message: &[u8]) -> usize {
+    let fields = std::iter::from_fn(|| {
+        let (number, kind) = decode_key(&mut message).ok()?;
+        skip_field(kind, number, &mut message, DecodeContext::default()).ok()
+    });
+    fields.count()
+}
+
+fn decode(v1::Call { tag, action }: v1::Call, max_wait: Option<Duration>) -> (u64, Action) {
+    let action = match action {
+        Some(v1::call::Action::Request(mut request)) => {
+            deadline::shorten(&mut request.max_wait_ms, max_wait);
+            Action::Acquire(request.into())
+        }
+        Some(v1::call::Action::Cancel(true)) => Action::Withdraw,
+        Some(v1::call::Action::Cancel(false)) | None => {
+            Action::Fail(Error::new(ErrorKind::Invalid, NO_ACTION))
+        }
+    };
+    (tag, action)
+}
+
+/// A waiter that was withdrawn because the stream is ending is told why it ends.
+fn encode(
+    tag: u64,
+    reply: Result<Decision, Error>,
+    ending: Option<&Error>,
+    codes: ErrorCodes,
+) -> v1::Answer {
+    let result = Some(match reply {
+        Ok(decision) => v1::answer::Result::Response(decision.into()),
+        Err(error) => {
+            let cause = ending.filter(|_| error.kind() == ErrorKind::Withdrawn);
+            v1::answer::Result::Error(cause.cloned().unwrap_or(error).into_answer(codes))
+        }
+    });
+    v1::Answer { tag, result }
+}

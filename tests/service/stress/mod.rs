@@ -8,6 +8,7 @@ mod bystander;
 mod clock_jump;
 mod counter_cap;
 mod entry_size;
+mod ports;
 mod providers;
 mod reads;
 mod slow_store;

@@ -1,17 +1,17 @@
-//! A single-threaded runtime for each core. A connection stays on one, so that many answers still
-//! share each write to its socket, which work stealing would undo.
+//! A single-threaded runtime for each core. A connection and its calls stay on one thread, so that
+//! many answers share each write to its socket. With work stealing, they would not.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle};
 
-/// The ledger's lock leaves nothing to gain from more.
+/// More threads would only wait for the ledger's lock.
 const MAX_CORES: usize = 8;
 const COLLECT_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Cores {
-    /// The runtime that commits. Its calls need wake no other thread, so it is the first choice.
+    /// The runtime that commits. It is the first choice, since its calls wake no other thread.
     home: Core,
     others: Vec<Core>,
 }

@@ -69,18 +69,18 @@ impl Port {
         // It fails only on a socket that is already closed.
         let _ = socket.set_nodelay(true);
         // A silent peer gets no buffers, and does not hold up a shutdown.
-        let spoke = tokio::time::timeout(RECEIVE_TIMEOUT, socket.readable());
-        let Some(Ok(_)) = draining.run_until_cancelled(spoke).await else {
+        let first_byte = tokio::time::timeout(RECEIVE_TIMEOUT, socket.readable());
+        let Some(Ok(_)) = draining.run_until_cancelled(first_byte).await else {
             return;
         };
         match &self.tls {
-            None => self.speak(socket, connection, draining).await,
+            None => self.serve_calls(socket, connection, draining).await,
             // Boxed, so that a plain connection does not carry its size.
-            Some(tls) => Box::pin(self.speak_tls(tls, socket, connection, draining)).await,
+            Some(tls) => Box::pin(self.serve_tls(tls, socket, connection, draining)).await,
         }
     }
 
-    async fn speak_tls(
+    async fn serve_tls(
         &self,
         tls: &TlsAcceptor,
         socket: TcpStream,
@@ -89,17 +89,21 @@ impl Port {
     ) {
         let peer = socket.peer_addr().ok().map(tracing::field::display);
         let handshake = tokio::time::timeout(RECEIVE_TIMEOUT, tls.accept(socket));
-        let Some(shaken) = draining.run_until_cancelled(handshake).await else {
+        let Some(secured) = draining.run_until_cancelled(handshake).await else {
             return;
         };
-        match shaken.map_err(io::Error::from).and_then(|shaken| shaken) {
-            Ok(socket) => self.speak(socket, connection, draining).await,
+        match secured.map_err(io::Error::from).and_then(|secured| secured) {
+            Ok(socket) => self.serve_calls(socket, connection, draining).await,
             Err(error) => tracing::debug!(peer, %error, "a TLS handshake failed"),
         }
     }
 
-    async fn speak<S>(&self, socket: S, connection: &Arc<Connection>, draining: &CancellationToken)
-    where
+    async fn serve_calls<S>(
+        &self,
+        socket: S,
+        connection: &Arc<Connection>,
+        draining: &CancellationToken,
+    ) where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         match &self.protocol {
@@ -208,7 +212,7 @@ mod tests {
         let task = tokio::spawn(async move {
             let (port, place) = (Port::http(routes, None), Connections::new(1 << 30).add());
             let draining = CancellationToken::new();
-            (place.run(pin!(port.speak(server, &place.connection, &draining)))).await;
+            (place.run(pin!(port.serve_calls(server, &place.connection, &draining)))).await;
         });
         (client, task)
     }

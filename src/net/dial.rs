@@ -76,7 +76,7 @@ impl Dialer {
         endpoint.with_context(|| format!("cannot set up TLS for {addr:?}"))
     }
 
-    /// What each call must carry.
+    /// The token that each call must carry.
     pub fn metadata(&self) -> MetadataMap {
         let mut metadata = MetadataMap::new();
         self.sign(&mut metadata);

@@ -30,7 +30,7 @@ impl Token {
         Ok(Self(header))
     }
 
-    /// An empty variable is an error: it is what a secret that failed to arrive looks like.
+    /// An empty variable is an error: it usually means that a secret was not injected.
     pub fn from_variable(name: &str) -> anyhow::Result<Option<Self>> {
         let token = std::env::var_os(name).map(|text| Self::new(&text.to_string_lossy()));
         token.transpose().with_context(|| format!("bad {name}"))

@@ -68,14 +68,10 @@ impl Connections {
         }
     }
 
-    /// Choosing takes a look at every connection, so this many are closed at a time.
-    fn batch(&self) -> usize {
-        self.cap.div_ceil(100)
-    }
-
+    /// Choosing takes a look at every connection, so a hundredth are closed at a time.
     fn close_least_active(&self, open: &mut Open) {
         let order = sorted(open, |number, connection| self.rank(number, connection));
-        for number in order.take(self.batch()) {
+        for number in order.take(self.cap.div_ceil(100)) {
             self.close(open, number, "too many connections");
         }
     }
@@ -93,8 +89,8 @@ impl Connections {
 
     /// The least is closed first.
     fn rank(&self, number: u64, connection: &Connection) -> (bool, Activity, u64) {
-        // The newest have not had the time to send a request.
-        let is_new = self.accepted.load(Relaxed) - number <= self.batch() as u64;
+        // The newest tenth may not have had the time to send a request.
+        let is_new = self.accepted.load(Relaxed) - number <= self.cap as u64 / 10;
         match connection.activity() {
             // The last in a queue loses least.
             Activity::Busy => (is_new, Activity::Busy, u64::MAX - number),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::pin::pin;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
@@ -26,6 +27,7 @@ pub struct Calls {
     waiters: BTreeMap<u64, Result<Reservation, MemoryFull>>,
     /// Taken from the end, since withdrawing the first in line could grant the next.
     to_withdraw: Vec<u64>,
+    is_slice_over: bool,
     unanswered: Reservation,
     /// The most that a call of any message took on average, since none was last unanswered.
     text_bytes: usize,
@@ -37,6 +39,7 @@ impl Calls {
             pending,
             waiters: BTreeMap::new(),
             to_withdraw: Vec::new(),
+            is_slice_over: false,
             unanswered: memory.reserve(Purpose::Other, 0),
             text_bytes: 0,
         }
@@ -98,8 +101,14 @@ impl Calls {
         encode: impl Fn(u64, Result<Decision, Error>) -> v1::Answer,
     ) -> bool {
         let Poll::Ready(step) = coop::poll_proceed(context) else {
+            self.is_slice_over = !self.to_withdraw.is_empty();
             return false;
         };
+        // A withdrawal wakes this same task, which would then run again before any socket is read.
+        if std::mem::take(&mut self.is_slice_over) {
+            let _ = pin!(tokio::task::yield_now()).poll(context);
+            return false;
+        }
         let withdrawn = self.to_withdraw.pop().inspect(|tag| self.withdraw(*tag));
         let before = answers.len();
         let encode = |tag, reply: Result<_, _>| {

@@ -42,12 +42,12 @@ async fn fields_may_be_in_lower_camel_case_and_map_keys_are_left_alone() {
     let grant = acquire(&server, fields).await.json();
     assert_eq!(acquire(&server, fields).await.json(), grant);
     let report = json!({
-        "provider": "api", "grantId": grant["grant_id"], "cost": { "input_tokens": "4" },
+        "provider": "api", "grantId": grant["grant_id"], "cost": { "input_tokens": "14" },
         "inProgress": false, "httpStatus": "429", "retryAfterMs": 7000.0,
     });
     let reply = server.fetch("POST /v1/report", &report.to_string()).await;
     assert_eq!(reply.json()["paused_ms"], 7000);
-    assert_eq!(used(&server).await, 4);
+    assert_eq!(used(&server).await, 14);
 }
 
 #[tokio::test]

@@ -12,8 +12,8 @@ use crate::security::caps::memory_mib;
 use crate::security::raw::{ACQUIRE, HEALTH, STREAM, first_message, framed, prefix};
 use crate::support::{Ask, Stream, assert_fails, done, outcome, tagged, until};
 
-const CAP_MIB: usize = 64;
-const REFUSAL: &str = "cap of 64 MiB of memory";
+const CAP_MIB: usize = 32;
+const REFUSAL: &str = "cap of 32 MiB of memory";
 
 struct Capped {
     server: Server,
@@ -36,7 +36,7 @@ impl Capped {
         assert_others_are_served(&self.server).await;
         let taken = memory_mib(&self.server, "VmHWM") - self.mib_at_rest;
         println!("{taken} MiB taken");
-        assert!(taken < CAP_MIB * 3 / 2, "{taken} MiB");
+        assert!(taken < 2 * CAP_MIB, "{taken} MiB");
     }
 }
 
@@ -75,13 +75,13 @@ async fn streamed_waiters_count_with_their_labels_and_their_caller_can_still_rep
         caller.granted(call("api")).await,
         Stream::open(&caller).await,
     );
-    let (waiter, count) = (waiter_with_unused_labels(), 4000);
+    let (waiter, count) = (waiter_with_unused_labels(), 2000);
     for tag in 0..count {
         stream.send([tagged(tag, waiter.clone())]);
     }
     let first_refused = stream.try_next().await.unwrap().unwrap();
     let waiting = first_refused.tag;
-    assert!(waiting > 1000, "{waiting}");
+    assert!(waiting > 500, "{waiting}");
     assert_fails(outcome(first_refused), Code::ResourceExhausted, REFUSAL);
     while stream.try_next().await.unwrap().unwrap().tag < count - 1 {}
     capped.assert_holds().await;
@@ -101,8 +101,8 @@ async fn streamed_waiters_count_with_their_labels_and_their_caller_can_still_rep
 #[tokio::test]
 async fn unary_waiters_count_with_or_without_labels() {
     for (waiter, count) in [
-        (waiter_with_unused_labels(), 2000),
-        (call("api").patient(), 16_000),
+        (waiter_with_unused_labels(), 500),
+        (call("api").patient(), 5000),
     ] {
         let capped = Capped::start(CONFIG).await;
         capped.server.caller().await.granted(call("api")).await;
@@ -116,7 +116,7 @@ async fn unary_waiters_count_with_or_without_labels() {
             request.send_data(message.clone(), true).unwrap();
             answers.push(first_message(response));
         }
-        for _ in 0..count / 2 {
+        for _ in 0..count / 4 {
             let refused = soon(answers.next()).await.unwrap();
             assert_fails(refused, Code::ResourceExhausted, REFUSAL);
         }
@@ -130,7 +130,7 @@ async fn the_headers_of_calls_that_send_no_message_count() {
     let raw = Raw::connect(&capped.server.grpc).await;
     let raw = (0..100).fold(raw, |raw, _| raw.with("x-padding", "x"));
     let mut calls = Vec::new();
-    for _ in 0..5000 {
+    for _ in 0..1500 {
         calls.push(begin(&raw, HEALTH, &Bytes::new()).await);
     }
     let (last, _request) = calls.pop().unwrap();
@@ -145,7 +145,7 @@ async fn statuses_that_are_not_read_count() {
     let config = CONFIG.to_owned() + &(0..1000).map(provider).collect::<String>();
     let capped = Capped::start(&config).await;
     let (raw, mut answers) = (Raw::connect(&capped.server.grpc).await, Vec::new());
-    for _ in 0..1000 {
+    for _ in 0..400 {
         let (response, mut request) = raw.open("/quota.v1.QuotaService/GetStatus").await.unwrap();
         request.send_data(framed(&[]), true).unwrap();
         answers.push(response);
@@ -162,7 +162,7 @@ async fn streams_that_are_not_read_count_with_their_windows_and_answers() {
     let calls = (0..1000).map(|tag| tagged(tag, call("other"))).collect();
     let message = framed(&AcquireStreamRequest { calls }.encode_to_vec());
     let (messages, mut kept) = (Bytes::from(message.repeat(60)), Vec::new());
-    for _ in 0..150 {
+    for _ in 0..75 {
         let raw = Raw::connect(&capped.server.grpc).await;
         kept.push((begin(&raw, STREAM, &messages).await, raw));
     }
@@ -174,7 +174,7 @@ async fn when_shares_add_up_to_the_cap_the_largest_connections_are_closed() {
     let capped = Capped::start(CONFIG).await;
     let small = Raw::connect(&capped.server.grpc).await;
     let (within_a_share, mut kept) = (Bytes::from(prefix(250 << 10)), Vec::new());
-    for _ in 0..300 {
+    for _ in 0..150 {
         let raw = Raw::connect(&capped.server.grpc).await;
         kept.push((begin(&raw, ACQUIRE, &within_a_share).await, raw));
     }

@@ -56,10 +56,13 @@ async fn waiters_cannot_shut_out_the_health_checks_and_the_first_keeps_its_place
     let first = server.send("POST /v1/acquire", &[], body).await;
     caller.await_waiters("api", 1).await;
     let mut sockets = Vec::new();
-    for _ in 0..MORE_THAN_FIT {
-        sockets.push(server.send("POST /v1/acquire", &[], body).await);
+    for _ in 0..MORE_THAN_FIT / 20 {
+        for _ in 0..20 {
+            sockets.push(server.send("POST /v1/acquire", &[], body).await);
+        }
+        assert_others_are_served(&server).await;
     }
-    assert_others_are_served(&server).await;
+    server.logged("too many connections").await;
     caller.report(done(&holder)).await;
     assert!(until_closed(first).await.starts_with("HTTP/1.1 200"));
 }

@@ -56,8 +56,9 @@ async fn waiters_cannot_shut_out_the_health_checks_and_the_first_keeps_its_place
     let first = server.send("POST /v1/acquire", &[], body).await;
     caller.await_waiters("api", 1).await;
     let mut sockets = Vec::new();
-    for _ in 0..MORE_THAN_FIT / 20 {
-        for _ in 0..20 {
+    // A round may be accepted after the good caller, so it is less than the tenth that is spared.
+    for _ in 0..MORE_THAN_FIT / 10 {
+        for _ in 0..10 {
             sockets.push(server.send("POST /v1/acquire", &[], body).await);
         }
         assert_others_are_served(&server).await;

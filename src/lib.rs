@@ -1,14 +1,19 @@
 //! The inside of the `quota-arbiter` binary, shared with its tests and benchmarks.
 //! It is not a public API: programs use the gRPC contract in `proto/`.
-#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![warn(
+    unreachable_pub,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic
+)]
 
 pub mod api;
 pub mod arbiter;
 pub mod cli;
-pub mod cluster;
+mod cluster;
 pub mod config;
 pub mod journal;
 pub mod ledger;
 pub mod net;
-pub mod service;
+mod service;
 pub mod wire;

@@ -12,7 +12,7 @@ use super::MAX_MESSAGE_BYTES;
 use super::connection::{ConnectionMemory, MemoryFull, Purpose, RECEIVE_TIMEOUT, Timeout, TooSlow};
 
 #[derive(Debug, thiserror::Error)]
-pub enum BodyError {
+pub(crate) enum BodyError {
     #[error("the body is over {MAX_MESSAGE_BYTES} bytes")]
     TooLarge,
     #[error(transparent)]
@@ -29,7 +29,7 @@ struct Reader {
     length: usize,
 }
 
-pub async fn read(body: Body, memory: &ConnectionMemory) -> Result<Vec<u8>, BodyError> {
+pub(crate) async fn read(body: Body, memory: &ConnectionMemory) -> Result<Vec<u8>, BodyError> {
     let mut reader = Reader {
         body,
         timeout: Timeout::default(),

@@ -10,18 +10,18 @@ use tokio::runtime::{Builder, Handle};
 const MAX_CORES: usize = 8;
 const COLLECT_EVERY: Duration = Duration::from_secs(2);
 
-pub struct Cores {
+pub(crate) struct Cores {
     /// The runtime that commits. It is the first choice, since its calls wake no other thread.
     home: Core,
     others: Vec<Core>,
 }
 
 /// Each connection holds a clone, which is how they are counted.
-pub type Core = Arc<Handle>;
+pub(crate) type Core = Arc<Handle>;
 
 impl Cores {
     /// The threads last as long as the process.
-    pub fn start() -> std::io::Result<Self> {
+    pub(crate) fn start() -> std::io::Result<Self> {
         let count = std::thread::available_parallelism().map_or(1, usize::from);
         let others = (1..count.min(MAX_CORES)).map(|index| {
             let runtime = Builder::new_current_thread().enable_all().build()?;
@@ -37,7 +37,7 @@ impl Cores {
         })
     }
 
-    pub fn least_busy(&self) -> Core {
+    pub(crate) fn least_busy(&self) -> Core {
         let cores = std::iter::once(&self.home).chain(&self.others);
         let least = cores.min_by_key(|core| Arc::strong_count(core));
         least.unwrap_or(&self.home).clone()

@@ -10,7 +10,7 @@ use crate::ledger::time::{HOUR, MILLISECOND, MINUTE, SECOND};
 const MAX_ALLOWANCE: Duration = Duration::from_millis(100);
 
 /// How long a call with these headers may wait, if it has a deadline.
-pub fn max_wait(headers: &HeaderMap) -> Option<Duration> {
+pub(crate) fn max_wait(headers: &HeaderMap) -> Option<Duration> {
     let timeout = headers.get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = timeout.split_at_checked(timeout.len().checked_sub(1)?)?;
     let unit = match unit {
@@ -26,7 +26,7 @@ pub fn max_wait(headers: &HeaderMap) -> Option<Duration> {
     Some(timeout - MAX_ALLOWANCE.min(timeout / 5))
 }
 
-pub fn shorten(max_wait_ms: &mut u32, max_wait: Option<Duration>) {
+pub(crate) fn shorten(max_wait_ms: &mut u32, max_wait: Option<Duration>) {
     if let Some(most) = max_wait.and_then(|max_wait| u32::try_from(max_wait.as_millis()).ok()) {
         *max_wait_ms = most.min(*max_wait_ms);
     }

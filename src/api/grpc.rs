@@ -26,14 +26,14 @@ use crate::cluster::handshake;
 use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
 use crate::wire::{Codec, ErrorCodes, rpc, v1};
 
-pub type Request = http::Request<Messages>;
-pub type Reply = BoxFuture<http::Response<Body>, Infallible>;
+pub(crate) type Request = http::Request<Messages>;
+pub(crate) type Reply = BoxFuture<http::Response<Body>, Infallible>;
 
 /// `AcquireStream`s open on one instance.
 const MAX_STREAMS: usize = 2_048;
 
 #[derive(Clone)]
-pub struct Methods {
+pub(crate) struct Methods {
     service: Service,
     draining: CancellationToken,
     streams: Arc<Semaphore>,
@@ -48,7 +48,7 @@ struct Caller {
 }
 
 impl Methods {
-    pub fn new(service: Service, draining: CancellationToken) -> Self {
+    pub(crate) fn new(service: Service, draining: CancellationToken) -> Self {
         Self {
             service,
             draining,
@@ -57,7 +57,7 @@ impl Methods {
     }
 
     /// The request's token must have been checked.
-    pub fn call(&self, request: Request) -> Reply {
+    pub(crate) fn call(&self, request: Request) -> Reply {
         match request.uri().path() {
             rpc::ACQUIRE => self.acquire(request),
             rpc::ACQUIRE_STREAM => {
@@ -179,7 +179,7 @@ impl Methods {
     }
 }
 
-pub fn refuse(status: Status) -> Reply {
+pub(crate) fn refuse(status: Status) -> Reply {
     Box::pin(ready(Ok(status.into_http())))
 }
 

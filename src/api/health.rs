@@ -14,7 +14,7 @@ use crate::wire::rpc;
 const SERVICES: [&str; 3] = ["", rpc::QUOTA_SERVICE, rpc::ADMIN_SERVICE];
 
 #[derive(Clone)]
-pub struct Health {
+pub(crate) struct Health {
     pub serving: watch::Receiver<bool>,
     pub draining: CancellationToken,
 }

@@ -20,7 +20,7 @@ use crate::wire::v1;
 
 const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, GET /healthz, GET /metrics and GET /";
 
-pub fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
+pub(crate) fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
     Router::new()
         .route("/v1/acquire", post(acquire))
         .route("/v1/report", post(report))

@@ -7,7 +7,7 @@ use serde_json::{Error, Map, Number, Value};
 /// Fields whose values are text, though a script may hold them as numbers or lists.
 const TEXT_MAPS: [&str; 2] = ["labels", "headers"];
 
-pub fn parse<T: DeserializeOwned>(body: &[u8]) -> anyhow::Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> anyhow::Result<T> {
     let mut fields: Map<String, Value> = serde_json::from_slice(body)?;
     // PHP writes an empty map as a list.
     fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));

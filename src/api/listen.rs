@@ -15,7 +15,7 @@ use super::port::Port;
 const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// Accepts until `draining`, and then waits for the connections to end.
-pub async fn accept(
+pub(crate) async fn accept(
     listener: Option<TcpListener>,
     port: Port,
     cores: &Cores,

@@ -19,15 +19,15 @@ use super::connection::{
 };
 
 /// A flag for compression, and the message's length.
-pub const PREFIX_BYTES: usize = 5;
+pub(crate) const PREFIX_BYTES: usize = 5;
 /// What a caller may send on one call before the server has read it.
-pub const WINDOW_BYTES: usize = 64 << 10;
+pub(crate) const WINDOW_BYTES: usize = 64 << 10;
 /// What an incomplete request counts for at least, so that a share holds only so many.
 const INCOMPLETE_BYTES: usize = 1 << 10;
 /// A header's place in its map.
 const HEADER_BYTES: usize = 128;
 
-pub struct Messages {
+pub(crate) struct Messages {
     body: Incoming,
     encoding: Encoding,
     /// Received, and not yet given out or copied to `partial`.
@@ -53,7 +53,7 @@ enum Encoding {
 
 impl Messages {
     /// For a call with one message, which comes out only once the request has ended.
-    pub fn of(mut request: Request<Incoming>, memory: &ConnectionMemory) -> Request<Self> {
+    pub(crate) fn of(mut request: Request<Incoming>, memory: &ConnectionMemory) -> Request<Self> {
         let encoding = match request.headers_mut().remove("grpc-encoding") {
             Some(name) if name == "gzip" => Encoding::Gzip,
             Some(name) if name != "identity" => Encoding::Unsupported,
@@ -73,19 +73,19 @@ impl Messages {
     }
 
     /// Lets any number of messages come, at any time.
-    pub fn allow_stream(&mut self) -> Result<(), MemoryFull> {
+    pub(crate) fn allow_stream(&mut self) -> Result<(), MemoryFull> {
         self.window = Some(self.memory().try_reserve(Purpose::Waiting, WINDOW_BYTES)?);
         Ok(())
     }
 
     /// For a reader that keeps buffers, and the headers, until the message has come.
-    pub fn count_reader(&mut self, buffer_bytes: usize, headers: &HeaderMap) {
+    pub(crate) fn count_reader(&mut self, buffer_bytes: usize, headers: &HeaderMap) {
         let sizes = headers.iter();
         let sizes = sizes.map(|(name, value)| HEADER_BYTES + name.as_str().len() + value.len());
         self.reader_bytes = buffer_bytes + sizes.sum::<usize>();
     }
 
-    pub fn memory(&self) -> &ConnectionMemory {
+    pub(crate) fn memory(&self) -> &ConnectionMemory {
         self.receiving.memory()
     }
 
@@ -269,12 +269,12 @@ fn unsupported_encoding() -> Status {
     status
 }
 
-pub fn name_encodings(headers: &mut HeaderMap) {
+pub(crate) fn name_encodings(headers: &mut HeaderMap) {
     let accepted = HeaderValue::from_static("identity,gzip");
     headers.insert("grpc-accept-encoding", accepted);
 }
 
-pub fn ended_early() -> Status {
+pub(crate) fn ended_early() -> Status {
     Status::internal("the request ended before its message did")
 }
 

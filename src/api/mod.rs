@@ -27,7 +27,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::auth::{Role, Tokens};
+pub(crate) use self::auth::{Role, Tokens};
 use self::connection::Connections;
 use self::cores::Cores;
 use self::port::Port;
@@ -40,7 +40,7 @@ use crate::service::Service;
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// The ports, and what guards them.
-pub struct Listeners {
+pub(crate) struct Listeners {
     pub grpc: TcpListener,
     pub http: Option<TcpListener>,
     /// gRPC health alone, never over TLS.
@@ -52,7 +52,7 @@ pub struct Listeners {
 }
 
 /// Serves until `draining` is cancelled, and then until the calls under way are answered.
-pub async fn serve(
+pub(crate) async fn serve(
     listeners: Listeners,
     service: Service,
     settings: watch::Receiver<Settings>,

@@ -35,7 +35,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than a load balancer's usual 60 s, so that it never reuses a connection as it closes.
 const HTTP_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
-pub struct Port {
+pub(crate) struct Port {
     tls: Option<TlsAcceptor>,
     protocol: Protocol,
 }
@@ -46,21 +46,21 @@ enum Protocol {
 }
 
 impl Port {
-    pub fn grpc(router: Router, tls: Option<&Tls>) -> Self {
+    pub(crate) fn grpc(router: Router, tls: Option<&Tls>) -> Self {
         Self {
             tls: tls.map(|tls| tls.acceptor("h2")),
             protocol: Protocol::Grpc(router),
         }
     }
 
-    pub fn http(routes: axum::Router, tls: Option<&Tls>) -> Self {
+    pub(crate) fn http(routes: axum::Router, tls: Option<&Tls>) -> Self {
         Self {
             tls: tls.map(|tls| tls.acceptor("http/1.1")),
             protocol: Protocol::Http(routes),
         }
     }
 
-    pub async fn serve(
+    pub(crate) async fn serve(
         &self,
         socket: TcpStream,
         connection: &Arc<Connection>,

@@ -13,14 +13,14 @@ const AT_A_TIME: usize = 4;
 static STATUSES: Reads = Reads::new();
 
 /// The queue for one kind of answer, so that many requests for one kind do not delay another.
-pub struct Reads(Semaphore);
+pub(crate) struct Reads(Semaphore);
 
 impl Reads {
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(Semaphore::const_new(AT_A_TIME))
     }
 
-    pub async fn run<T: Send + 'static, Out: Send + 'static>(
+    pub(crate) async fn run<T: Send + 'static, Out: Send + 'static>(
         &'static self,
         read: impl Future<Output = Result<T, Status>>,
         encode: impl FnOnce(T) -> Out + Send + 'static,
@@ -34,7 +34,7 @@ impl Reads {
 }
 
 /// `read` gives the status of one provider, or with `is_of_all` of every one.
-pub async fn status<Out: Send + 'static>(
+pub(crate) async fn status<Out: Send + 'static>(
     is_of_all: bool,
     memory: &ConnectionMemory,
     read: impl Future<Output = Result<Overview, Status>>,

@@ -30,7 +30,7 @@ struct Route {
 }
 
 #[derive(Clone)]
-pub struct Router {
+pub(crate) struct Router {
     routes: Arc<[Route]>,
     tokens: Arc<Tokens>,
     /// Browsers speak HTTP/2 only over TLS.
@@ -38,7 +38,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(
+    pub(crate) fn new(
         service: &Service,
         tokens: Arc<Tokens>,
         is_tls: bool,
@@ -73,7 +73,7 @@ impl Router {
         })
     }
 
-    pub fn health_only(service: &Service, draining: &CancellationToken) -> Self {
+    pub(crate) fn health_only(service: &Service, draining: &CancellationToken) -> Self {
         Self {
             routes: Arc::new([health(service, draining)]),
             tokens: Arc::default(),
@@ -81,7 +81,7 @@ impl Router {
         }
     }
 
-    pub fn call(&self, mut request: Request) -> Reply {
+    pub(crate) fn call(&self, mut request: Request) -> Reply {
         if !is_grpc(request.headers()) {
             return refuse_content_type();
         }

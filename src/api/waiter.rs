@@ -11,7 +11,7 @@ const MAP_BYTES: usize = 512;
 const ENTRY_BYTES: usize = 96;
 
 /// A waiter keeps every label, since a reload may give it a limit that uses another.
-pub fn bytes(call: &Call) -> usize {
+pub(crate) fn bytes(call: &Call) -> usize {
     let labels = call.labels.iter();
     let labels = labels.map(|(name, value)| name.len() + value.len());
     let units = call.cost.keys().map(String::len);
@@ -22,7 +22,7 @@ pub fn bytes(call: &Call) -> usize {
 
 /// Without memory to wait in, the call is changed not to wait. It may still be granted at once,
 /// and the error is its answer only if it is denied.
-pub fn reserve(
+pub(crate) fn reserve(
     call: &mut Call,
     memory: &ConnectionMemory,
 ) -> Result<Option<Reservation>, MemoryFull> {

@@ -18,26 +18,26 @@ const RETRIES_FOR_EACH_SNAPSHOT: usize = 10;
 const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
-pub struct Backlog {
+pub(crate) struct Backlog {
     entries: VecDeque<Vec<u8>>,
     format: u32,
 }
 
-pub enum Retried {
+pub(crate) enum Retried {
     Stored,
     Replaced,
     Stopped,
 }
 
 impl Backlog {
-    pub fn new(entries: &Entries, already_stored: usize) -> Self {
+    pub(crate) fn new(entries: &Entries, already_stored: usize) -> Self {
         let mut backlog = Self::default();
         backlog.add(entries);
         backlog.entries.drain(..already_stored);
         backlog
     }
 
-    pub async fn retry(
+    pub(crate) async fn retry(
         mut self,
         arbiter: &Arbiter,
         journal: &mut impl Journal,

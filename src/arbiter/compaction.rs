@@ -17,7 +17,7 @@ const EVERY: Duration = Duration::from_secs(300);
 /// What each entry counts for beyond its records, since many small ones are slow to replay.
 const ENTRY_BYTES: usize = 128;
 
-pub struct Compaction {
+pub(crate) struct Compaction {
     stored_bytes: usize,
     due_at_bytes: usize,
     ticks: Interval,
@@ -32,7 +32,7 @@ struct Running {
 }
 
 impl Compaction {
-    pub fn new(stored_bytes: usize) -> Self {
+    pub(crate) fn new(stored_bytes: usize) -> Self {
         let mut ticks = tokio::time::interval(EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
@@ -43,21 +43,21 @@ impl Compaction {
         }
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.running.is_some() || self.stored_bytes >= self.due_at_bytes
     }
 
-    pub fn make_due(&mut self) {
+    pub(crate) fn make_due(&mut self) {
         self.due_at_bytes = 0;
     }
 
     /// Starts over, since the slices that were stored so far are gone.
-    pub fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         self.running = None;
         self.make_due();
     }
 
-    pub async fn tick(&mut self) {
+    pub(crate) async fn tick(&mut self) {
         self.ticks.tick().await;
         self.due_at_bytes = if self.stored_bytes >= SMALL_BYTES {
             0
@@ -67,7 +67,7 @@ impl Compaction {
     }
 
     /// Adds a slice of a snapshot to the ledger's records, if one is due.
-    pub fn step(&mut self, ledger: &mut Ledger, now: Now) {
+    pub(crate) fn step(&mut self, ledger: &mut Ledger, now: Now) {
         if !self.is_busy() {
             return;
         }
@@ -81,7 +81,7 @@ impl Compaction {
     }
 
     /// Appends one entry, and counts it.
-    pub async fn store(
+    pub(crate) async fn store(
         &mut self,
         journal: &mut impl Journal,
         entry: &[u8],
@@ -101,7 +101,7 @@ impl Compaction {
     }
 
     /// Once a snapshot is stored whole, gives the position before which nothing is needed.
-    pub fn committed(&mut self) -> Option<Position> {
+    pub(crate) fn committed(&mut self) -> Option<Position> {
         let ended = self.running.take_if(|running| running.has_ended)?;
         self.stored_bytes = ended.bytes;
         self.due_at_bytes = LARGE_BYTES.max(GROWTH * ended.bytes);

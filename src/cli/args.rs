@@ -13,13 +13,13 @@ use super::store::Storage;
 use crate::config::parse_duration;
 use crate::ledger::Caps;
 
-pub const DEFAULT_ADDR: &str = "127.0.0.1:50051";
+pub(crate) const DEFAULT_ADDR: &str = "127.0.0.1:50051";
 
 /// Keeps many backends within a third-party API's account-wide quota.
 /// Without a subcommand, it serves.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
-pub struct Cli {
+pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
@@ -27,7 +27,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Run the service
     Serve(Box<Serve>),
     /// Validate the configuration, and print what each limit means
@@ -39,7 +39,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Serve {
+pub(crate) struct Serve {
     #[command(flatten)]
     pub limits: Limits,
     /// Where to serve gRPC
@@ -82,7 +82,7 @@ pub struct Serve {
 
 /// The subcommands that call a running server.
 #[derive(Subcommand)]
-pub enum Remote {
+pub(crate) enum Remote {
     /// Ask for one provider call. Exits 0 if granted and 75 if denied
     Acquire {
         #[command(flatten)]
@@ -127,7 +127,7 @@ pub enum Remote {
 }
 
 #[derive(Args)]
-pub struct Target {
+pub(crate) struct Target {
     /// A provider or pool
     pub provider: String,
     #[command(flatten)]
@@ -135,7 +135,7 @@ pub struct Target {
 }
 
 #[derive(Args)]
-pub struct Server {
+pub(crate) struct Server {
     /// The server's gRPC address: HOST:PORT, or https://HOST:PORT for TLS
     #[arg(long, env = "QUOTA_ADDR", default_value = DEFAULT_ADDR)]
     pub addr: String,

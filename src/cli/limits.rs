@@ -20,7 +20,7 @@ const HOW_TO_CONFIGURE: &str = r#"there is no quota.toml in the working folder. 
       quota-arbiter --limit providerA=5/min"#;
 
 #[derive(Args, Clone)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// The configuration file [default: quota.toml, unless --limit is given]
     #[arg(long, env = "QUOTA_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -35,18 +35,18 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn file(&self) -> Option<&Path> {
+    pub(crate) fn file(&self) -> Option<&Path> {
         self.config
             .as_deref()
             .or(self.limit.is_empty().then_some(Path::new(DEFAULT_FILE)))
     }
 
-    pub fn load(&self) -> anyhow::Result<Policy> {
+    pub(crate) fn load(&self) -> anyhow::Result<Policy> {
         Ok(self.parse(&self.read_first()?)?)
     }
 
     /// [`Self::read`], with help for someone who has no configuration yet.
-    pub fn read_first(&self) -> anyhow::Result<String> {
+    pub(crate) fn read_first(&self) -> anyhow::Result<String> {
         if self.config.is_none() && self.file().is_some_and(|path| !path.exists()) {
             bail!(HOW_TO_CONFIGURE);
         }
@@ -54,14 +54,14 @@ impl Limits {
     }
 
     /// The file's text, which is empty if there are only flags.
-    pub fn read(&self) -> anyhow::Result<String> {
+    pub(crate) fn read(&self) -> anyhow::Result<String> {
         let Some(path) = self.file() else {
             return Ok(String::new());
         };
         read(path).with_context(|| format!("cannot read the configuration {}", path.display()))
     }
 
-    pub fn parse(&self, text: &str) -> Result<Policy, ConfigError> {
+    pub(crate) fn parse(&self, text: &str) -> Result<Policy, ConfigError> {
         let name = self.file().map(|path| path.display().to_string());
         let source = name.as_deref().map(|name| Source { name, text });
         config::parse(source, &self.limit)

@@ -10,7 +10,7 @@ use crate::journal::redis::Watcher;
 const IN_USE: &str = "this namespace is in use or holds a history; migrate before any instance \
                       starts on it, or give another --namespace";
 
-pub async fn run(storage: &Storage) -> anyhow::Result<String> {
+pub(crate) async fn run(storage: &Storage) -> anyhow::Result<String> {
     let Store::Redis(url) = storage.store()? else {
         bail!("give --store the Redis to copy to, such as redis://HOST:PORT");
     };

@@ -13,7 +13,7 @@ use crate::journal::redis::RedisUrl;
 use crate::net::Dialer;
 
 #[derive(Args)]
-pub struct Peers {
+pub(crate) struct Peers {
     /// Where other instances reach this one's gRPC port [default: --listen, or if that is every
     /// interface, the one that leads to Redis]
     #[arg(long, env = "QUOTA_ADVERTISE", value_name = "ADDR")]
@@ -37,7 +37,11 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub async fn address(&self, listening: SocketAddr, redis: &RedisUrl) -> anyhow::Result<String> {
+    pub(crate) async fn address(
+        &self,
+        listening: SocketAddr,
+        redis: &RedisUrl,
+    ) -> anyhow::Result<String> {
         if let Some(address) = self.advertise.as_deref().map(str::trim) {
             let port = address.parse().ok();
             let port = port.and_then(|address: http::uri::Authority| address.port_u16());
@@ -67,7 +71,11 @@ impl Peers {
 
     /// An instance shows the others its own certificate, and a token that may do everything.
     /// There is a dialer for each such token.
-    pub fn dialers(&self, security: &Security, tokens: &Tokens) -> anyhow::Result<Vec<Dialer>> {
+    pub(crate) fn dialers(
+        &self,
+        security: &Security,
+        tokens: &Tokens,
+    ) -> anyhow::Result<Vec<Dialer>> {
         let admins: Vec<_> = match tokens.is_empty() {
             true => vec![None],
             false => tokens.unrestricted_admins().cloned().map(Some).collect(),

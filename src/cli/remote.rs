@@ -30,7 +30,7 @@ const TLS_HINT: &str = "--addr must be the gRPC port; \
 
 type Connection = InterceptedService<Channel, Dialer>;
 
-pub async fn run(command: Remote) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(command: Remote) -> anyhow::Result<ExitCode> {
     let done = match command {
         Remote::Acquire {
             target: Target { provider, server },

@@ -19,7 +19,7 @@ const TOKEN_VARIABLES: [(&str, Role); 2] = [
 
 // `hide_env_values` keeps a secret that was set in place of its path out of `--help`.
 #[derive(Args)]
-pub struct Security {
+pub(crate) struct Security {
     /// Serve both ports over TLS, with this PEM certificate chain
     #[arg(long, env = "QUOTA_TLS_CERT", hide_env_values = true)]
     #[arg(value_name = "FILE", requires = "tls_key")]
@@ -44,7 +44,7 @@ pub struct Security {
 
 /// What a subcommand shows to the server, and expects of it.
 #[derive(Args)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     /// A file that holds the bearer token [default: the token in QUOTA_TOKEN]
     #[arg(long, env = "QUOTA_TOKEN_FILE", hide_env_values = true)]
     #[arg(value_name = "FILE")]
@@ -63,13 +63,13 @@ pub struct Credentials {
 }
 
 impl Security {
-    pub fn tls(&self) -> anyhow::Result<Option<Tls>> {
+    pub(crate) fn tls(&self) -> anyhow::Result<Option<Tls>> {
         let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
         let tls = files.map(|(cert, key)| Tls::load(cert, key, self.tls_client_ca.as_deref()));
         tls.transpose()
     }
 
-    pub fn tokens(&self) -> anyhow::Result<Tokens> {
+    pub(crate) fn tokens(&self) -> anyhow::Result<Tokens> {
         let mut tokens = Tokens::default();
         for (name, role) in TOKEN_VARIABLES {
             if let Some(token) = Token::from_variable(name)? {
@@ -85,7 +85,7 @@ impl Security {
     }
 
     /// Warns of a port that other machines can reach, and that is not fit for that.
-    pub fn review(&self, listener: &TcpListener, tokens: &Tokens) -> std::io::Result<()> {
+    pub(crate) fn review(&self, listener: &TcpListener, tokens: &Tokens) -> std::io::Result<()> {
         let addr = listener.local_addr()?;
         if addr.ip().to_canonical().is_loopback() {
             return Ok(());
@@ -107,7 +107,7 @@ impl Security {
 }
 
 impl Credentials {
-    pub fn dialer(&self) -> anyhow::Result<Dialer> {
+    pub(crate) fn dialer(&self) -> anyhow::Result<Dialer> {
         let token = match (Token::from_variable("QUOTA_TOKEN")?, &self.token_file) {
             (token, None) => token,
             (None, Some(file)) => read_text(file)

@@ -29,7 +29,7 @@ struct Lifecycle {
     stop: CancellationToken,
 }
 
-pub async fn run(args: Serve) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Serve) -> anyhow::Result<()> {
     logs::start(args.log_format);
     let store = args.storage.store()?;
     let caps = Caps {

@@ -12,7 +12,7 @@ use crate::journal::{Sqlite, Stored};
 use crate::ledger::{DurableState, Replay, ReplayError};
 
 #[derive(Args)]
-pub struct Storage {
+pub(crate) struct Storage {
     /// Where grants are recorded: sqlite, memory (a restart forgets all usage), or a URL such as
     /// redis://HOST:PORT, which several instances may share
     // Parsed by hand, since clap's errors would quote a password.
@@ -39,14 +39,14 @@ pub struct Storage {
     wait_replicas: u32,
 }
 
-pub enum Store {
+pub(crate) enum Store {
     Sqlite,
     Memory,
     Redis(Box<RedisUrl>),
 }
 
 impl Storage {
-    pub fn store(&self) -> anyhow::Result<Store> {
+    pub(crate) fn store(&self) -> anyhow::Result<Store> {
         let store = match self.store.trim().to_ascii_lowercase().as_str() {
             "sqlite" => Store::Sqlite,
             "memory" => Store::Memory,
@@ -69,7 +69,7 @@ impl Storage {
     }
 
     /// Locks the folder, and replays its journal. `also` gets each entry too.
-    pub fn read_sqlite(
+    pub(crate) fn read_sqlite(
         &self,
         mut also: impl FnMut(&[u8]),
     ) -> anyhow::Result<(Stored, Option<DurableState>)> {
@@ -96,7 +96,7 @@ impl Storage {
         Ok((stored, replayed))
     }
 
-    pub fn redis(&self, url: &RedisUrl) -> anyhow::Result<Redis> {
+    pub(crate) fn redis(&self, url: &RedisUrl) -> anyhow::Result<Redis> {
         let namespace = self.namespace.clone().unwrap_or_default();
         Redis::new(url, &namespace, self.wait_replicas).context("bad --store")
     }

@@ -7,7 +7,7 @@ use crate::wire::v1::{GetStatusResponse, LimitStatus, ProviderStatus};
 const LIMIT_COLUMNS: [&str; 4] = ["LIMIT", "USED", "REMAINING", "ROOM IN"];
 const PROVIDER_COLUMNS: [&str; 5] = ["WAITERS", "GRANTED", "DENIED", "429S", "PAUSED"];
 
-pub fn of(status: &GetStatusResponse) -> String {
+pub(crate) fn of(status: &GetStatusResponse) -> String {
     let header = [&["PROVIDER"][..], &LIMIT_COLUMNS, &PROVIDER_COLUMNS].concat();
     let mut rows = vec![header.into_iter().map(str::to_owned).collect()];
     rows.extend(status.providers.iter().flat_map(provider_rows));
@@ -22,7 +22,7 @@ pub fn of(status: &GetStatusResponse) -> String {
     text
 }
 
-pub fn duration(ms: u32) -> String {
+pub(crate) fn duration(ms: u32) -> String {
     format_duration(from_millis(ms))
 }
 

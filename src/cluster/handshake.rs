@@ -40,18 +40,18 @@ pub(super) fn mark_forwarded(metadata: &mut MetadataMap, term: u64) {
 }
 
 /// The term that a forwarded call is meant for.
-pub fn term(headers: &HeaderMap) -> Option<&[u8]> {
+pub(crate) fn term(headers: &HeaderMap) -> Option<&[u8]> {
     headers.get(TERM).map(|term| term.as_bytes())
 }
 
-pub fn error_codes(headers: &HeaderMap) -> ErrorCodes {
+pub(crate) fn error_codes(headers: &HeaderMap) -> ErrorCodes {
     match headers.contains_key(ERROR_CODES) {
         true => ErrorCodes::BetweenInstances,
         false => ErrorCodes::Public,
     }
 }
 
-pub fn announce_capabilities(metadata: &mut MetadataMap) {
+pub(crate) fn announce_capabilities(metadata: &mut MetadataMap) {
     let words: Vec<_> = own_capabilities().map(|it| it.word()).collect();
     // Protobuf's names are ASCII, so this cannot fail.
     if let Ok(words) = words.join(" ").parse() {
@@ -109,7 +109,7 @@ pub(super) struct OwnerBuild {
 
 impl OwnerBuild {
     /// From the headers with which the owner accepted a link.
-    pub fn read(metadata: &MetadataMap) -> Self {
+    pub(crate) fn read(metadata: &MetadataMap) -> Self {
         let announced = metadata.get(CAPABILITIES);
         let words = announced.map_or(FIRST_RELEASE, |words| words.to_str().unwrap_or_default());
         let known: HashSet<_> = words.split(' ').collect();
@@ -121,7 +121,7 @@ impl OwnerBuild {
     }
 
     /// Refuses a request to the method at `path`, if the owner would ignore any of it.
-    pub fn check(&self, path: &str, request: &impl Message) -> Result<(), Error> {
+    pub(crate) fn check(&self, path: &str, request: &impl Message) -> Result<(), Error> {
         let Some(lacked) = self.lacks.iter().find(|it| it.is_used_by(path, request)) else {
             return Ok(());
         };
@@ -134,7 +134,7 @@ impl OwnerBuild {
     }
 
     /// An error from the owner, with the kind that this build would have given it.
-    pub fn interpret(&self, error: Error) -> Error {
+    pub(crate) fn interpret(&self, error: Error) -> Error {
         match self.is_first_release && FIRST_RELEASE_TURNED_AWAY.contains(&error.message()) {
             true => Error::new(ErrorKind::TurnedAway, error.message()),
             false => error,

@@ -34,7 +34,7 @@ const OPEN_TIMEOUT: Duration = Duration::from_millis(700);
 const PING_EVERY: Duration = Duration::from_secs(1);
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Link {
+pub(crate) struct Link {
     pub address: String,
     channel: Channel,
     metadata: MetadataMap,
@@ -52,7 +52,7 @@ struct Unanswered {
 
 impl Link {
     /// The task delivers answers until the link breaks, and says why it did.
-    pub async fn open(
+    pub(crate) async fn open(
         dialer: &Dialer,
         address: &str,
         term: u64,
@@ -115,7 +115,7 @@ impl Link {
     }
 
     /// Fails every call under way, oldest first, and every later one.
-    pub fn close(&self, why: &Error) {
+    pub(crate) fn close(&self, why: &Error) {
         let _ = self.broken.set(why.clone());
         let mut callers: Vec<_> = self.unanswered.lock().callers.drain().collect();
         callers.sort_unstable_by_key(|(tag, _)| *tag);
@@ -124,7 +124,7 @@ impl Link {
         }
     }
 
-    pub fn submit(&self, request: v1::AcquireRequest) -> Result<Sent<'_>, Error> {
+    pub(crate) fn submit(&self, request: v1::AcquireRequest) -> Result<Sent<'_>, Error> {
         if request.encoded_len() > MAX_CALL_BYTES {
             let message =
                 format!("the request is over {MAX_CALL_BYTES} bytes; shorten its names and labels");
@@ -151,12 +151,12 @@ impl Link {
     }
 
     /// Withdraws a waiting call. One that is already answered keeps its answer.
-    pub fn cancel(&self, tag: u64) {
+    pub(crate) fn cancel(&self, tag: u64) {
         self.send(tag, Action::Cancel(true));
     }
 
     /// A unary call of the method at `path`.
-    pub async fn call<Out, In>(&self, path: &'static str, message: Out) -> Result<In, Error>
+    pub(crate) async fn call<Out, In>(&self, path: &'static str, message: Out) -> Result<In, Error>
     where
         Out: Message + 'static,
         In: Message + Default + 'static,
@@ -176,7 +176,7 @@ impl Link {
         }
     }
 
-    pub fn lost(&self, cause: impl std::fmt::Display) -> Error {
+    pub(crate) fn lost(&self, cause: impl std::fmt::Display) -> Error {
         out_of_reach(&self.address, cause)
     }
 
@@ -216,18 +216,18 @@ fn cause(status: &Status) -> String {
 }
 
 /// Dropping it before its answer withdraws the call at the owner.
-pub struct Sent<'a> {
+pub(crate) struct Sent<'a> {
     link: &'a Link,
     tag: u64,
     reply: oneshot::Receiver<Reply>,
 }
 
 impl Sent<'_> {
-    pub fn tag(&self) -> u64 {
+    pub(crate) fn tag(&self) -> u64 {
         self.tag
     }
 
-    pub async fn answer(mut self) -> Reply {
+    pub(crate) async fn answer(mut self) -> Reply {
         let reply = (&mut self.reply).await;
         reply.unwrap_or_else(|_| Err(self.link.lost("the link closed")))
     }

@@ -17,7 +17,7 @@ use crate::wire::Error;
 /// How long health may wait for the first copy of the state.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Member {
+pub(crate) struct Member {
     pub cluster: Arc<Cluster>,
     pub redis: Redis,
     /// Where the others reach this instance.
@@ -31,7 +31,7 @@ pub struct Member {
 
 impl Member {
     /// Returns once `stop` is cancelled and the lease is released, or when the journal is unreadable.
-    pub async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
+    pub(crate) async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
         let mut watcher = Watcher::new(&self.redis);
         let loaded = CancellationToken::new();
         let alternate = async {

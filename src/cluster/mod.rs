@@ -4,7 +4,7 @@
 //! reach an owner on another instance over a `link`, which starts with a `handshake`.
 
 mod follower;
-pub mod handshake;
+pub(crate) mod handshake;
 mod leader;
 mod link;
 mod member;
@@ -14,9 +14,9 @@ mod standby;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
-pub use self::link::Link;
-pub use self::member::Member;
-pub use self::owner::Owner;
+pub(crate) use self::link::Link;
+pub(crate) use self::member::Member;
+pub(crate) use self::owner::Owner;
 use self::owner::{NoOwnerReason, OwnerState, Term};
 use crate::arbiter::Clock;
 use crate::ledger::time::Instant;
@@ -28,7 +28,7 @@ const NO_OWNER: CallError = CallError::Unavailable(Unavailable::NoOwner);
 /// Acquire calls that one instance has under way, waiters included.
 const MAX_CALLS: usize = 1_000_000;
 
-pub struct Cluster {
+pub(crate) struct Cluster {
     state: Mutex<OwnerState>,
     /// Unlike a `watch`, it wakes calls in the order in which they came.
     owner_changed: Notify,
@@ -51,12 +51,12 @@ impl Default for Cluster {
 
 impl Cluster {
     /// The clock that [`Self::next_owner`] goes by.
-    pub fn now(&self) -> Instant {
+    pub(crate) fn now(&self) -> Instant {
         self.clock.steady()
     }
 
     /// An Acquire holds one until it is answered.
-    pub fn call_permit(&self) -> Result<SemaphorePermit<'_>, Error> {
+    pub(crate) fn call_permit(&self) -> Result<SemaphorePermit<'_>, Error> {
         self.permits.try_acquire().map_err(|_| {
             let message = format!(
                 "this instance is at its cap of {MAX_CALLS} calls under way; try again later"

@@ -17,13 +17,13 @@ const HOLD: Duration = Duration::from_secs(1);
 const HOLD_WAITER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub enum Owner {
+pub(crate) enum Owner {
     Here(Arc<Term>),
     There(Arc<Link>),
 }
 
 /// This instance's time as the owner.
-pub struct Term {
+pub(crate) struct Term {
     pub arbiter: Arc<Arbiter>,
     pub number: String,
     pub address: String,
@@ -33,7 +33,7 @@ pub struct Term {
 
 /// Why there is no owner, which decides how long calls are held.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum NoOwnerReason {
+pub(crate) enum NoOwnerReason {
     /// An owner should turn up shortly.
     Changing,
     /// The store is failing, for who knows how long.
@@ -67,14 +67,14 @@ impl Cluster {
         self.state.lock().owner.as_ref().ok().cloned()
     }
 
-    pub fn owner_address(&self) -> Option<String> {
+    pub(crate) fn owner_address(&self) -> Option<String> {
         self.owner().map(|owner| match owner {
             Owner::Here(term) => term.address.clone(),
             Owner::There(link) => link.address.clone(),
         })
     }
 
-    pub fn own_arbiter(&self) -> Option<Arc<Arbiter>> {
+    pub(crate) fn own_arbiter(&self) -> Option<Arc<Arbiter>> {
         match self.owner()? {
             Owner::Here(term) => Some(term.arbiter.clone()),
             Owner::There(_) => None,
@@ -82,7 +82,10 @@ impl Cluster {
     }
 
     /// If this instance is the owner in term `number`: its arbiter, and a token for the term's end.
-    pub fn own_term(&self, number: &[u8]) -> Result<(Arc<Arbiter>, CancellationToken), Error> {
+    pub(crate) fn own_term(
+        &self,
+        number: &[u8],
+    ) -> Result<(Arc<Arbiter>, CancellationToken), Error> {
         match &self.state.lock().owner {
             Ok(Owner::Here(term)) if term.number.as_bytes() == number => {
                 Ok((term.arbiter.clone(), term.ended.clone()))
@@ -93,12 +96,12 @@ impl Cluster {
     }
 
     /// Whether this instance can answer.
-    pub fn serving(&self) -> watch::Receiver<bool> {
+    pub(crate) fn serving(&self) -> watch::Receiver<bool> {
         self.serving.subscribe()
     }
 
     /// Fails the calls that are still being forwarded, and all later ones.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         let owner = self.owner();
         self.clear_owner(NoOwnerReason::Closed, SHUTTING_DOWN);
         self.state.lock().is_closed = true;
@@ -137,7 +140,7 @@ impl Cluster {
 
     /// The owner and its generation, once there is one that the call has not tried. `failed` is the
     /// generation and the error of its last attempt, and `wait_end` is when its `max_wait` runs out.
-    pub async fn next_owner(
+    pub(crate) async fn next_owner(
         &self,
         failed: Option<(u64, Error)>,
         wait_end: Instant,

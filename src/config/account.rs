@@ -25,7 +25,7 @@ pub(super) struct AccountBuilder<'a> {
 }
 
 impl<'a> AccountBuilder<'a> {
-    pub fn new(parent: Parent, location: Location<'a>) -> Self {
+    pub(crate) fn new(parent: Parent, location: Location<'a>) -> Self {
         Self {
             account: Account {
                 members: Vec::new(),
@@ -39,7 +39,7 @@ impl<'a> AccountBuilder<'a> {
         }
     }
 
-    pub fn read(node: Node<'a>, section: &str) -> Result<Self> {
+    pub(crate) fn read(node: Node<'a>, section: &str) -> Result<Self> {
         let is_pool = section == "pools";
         let (noun, known, required, example) = match is_pool {
             true => ("pool", POOL_KEYS, "providers", "[\"a\", \"b\"]"),
@@ -107,7 +107,7 @@ impl<'a> AccountBuilder<'a> {
         Ok(())
     }
 
-    pub fn push(&mut self, limit: Limit, location: Location<'_>) -> Result<()> {
+    pub(crate) fn push(&mut self, limit: Limit, location: Location<'_>) -> Result<()> {
         let limits = &mut self.account.limits;
         if !limit.name.is_empty() && limits.iter().any(|other| other.name == limit.name) {
             let cause = format!("two limits are named {}", quoted(&limit.name));

@@ -16,7 +16,7 @@ use super::{MAX_ACCOUNTS, MAX_LABELS, MAX_NAME_BYTES};
 pub(super) struct PolicyBuilder<'a>(BTreeMap<&'a str, AccountBuilder<'a>>);
 
 impl<'a> PolicyBuilder<'a> {
-    pub fn add_file(&mut self, document: &'a Document<'a>) -> Result<()> {
+    pub(crate) fn add_file(&mut self, document: &'a Document<'a>) -> Result<()> {
         let fix = "start each provider with [providers.NAME], and each pool with [pools.NAME]";
         let sections = ["providers", "pools"];
         let root = Fields::new(document.root().entries(fix)?, "the file", &sections)?;
@@ -29,7 +29,7 @@ impl<'a> PolicyBuilder<'a> {
         Ok(())
     }
 
-    pub fn add_flag(&mut self, flag: &'a str) -> Result<()> {
+    pub(crate) fn add_flag(&mut self, flag: &'a str) -> Result<()> {
         let location = Location::Flag(flag);
         // A name may hold an equals sign; a rate never does.
         let (name, rate) = flag.rsplit_once('=').ok_or_else(|| {
@@ -59,7 +59,7 @@ impl<'a> PolicyBuilder<'a> {
         location.check_count(MAX_ACCOUNTS, self.0.len(), "providers and pools")
     }
 
-    pub fn finish(self) -> Result<Policy> {
+    pub(crate) fn finish(self) -> Result<Policy> {
         for builder in self.0.values() {
             for (member, &location) in builder
                 .account

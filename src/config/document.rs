@@ -24,7 +24,7 @@ impl<'a> Document<'a> {
 
     /// For a file in which any word may be a misplaced secret. Errors about its syntax, keys and
     /// types quote none of it. `example` is a valid line.
-    pub fn parse_secret(source: Source<'a>, example: &str) -> Result<Self> {
+    pub(crate) fn parse_secret(source: Source<'a>, example: &str) -> Result<Self> {
         Self::new(source, example, true)
     }
 
@@ -50,7 +50,7 @@ impl<'a> Document<'a> {
         })
     }
 
-    pub fn root(&self) -> Node<'_> {
+    pub(crate) fn root(&self) -> Node<'_> {
         Node {
             key: "the file",
             value: &self.root,
@@ -84,7 +84,7 @@ pub(crate) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn location(self) -> Location<'a> {
+    pub(crate) fn location(self) -> Location<'a> {
         Location::File {
             source: self.source,
             offset: self.value.span().start,
@@ -104,7 +104,7 @@ impl<'a> Node<'a> {
         self.location().error(cause, fix)
     }
 
-    pub fn is_table(self) -> bool {
+    pub(crate) fn is_table(self) -> bool {
         self.value.get_ref().is_table()
     }
 
@@ -116,7 +116,7 @@ impl<'a> Node<'a> {
     }
 
     /// The entries of a table. `fix` is for the error if this is not one.
-    pub fn entries(self, fix: &str) -> Result<Vec<Self>> {
+    pub(crate) fn entries(self, fix: &str) -> Result<Vec<Self>> {
         let table = self.value.get_ref().as_table();
         let entries = table.ok_or_else(|| self.wrong_type(fix))?.iter();
         let mut nodes: Vec<Self> = entries
@@ -132,7 +132,7 @@ impl<'a> Node<'a> {
     }
 
     /// The items of a list. A lone value is a list of one.
-    pub fn items(self) -> Vec<Self> {
+    pub(crate) fn items(self) -> Vec<Self> {
         match self.value.get_ref() {
             DeValue::Array(items) => items.iter().map(|value| Self { value, ..self }).collect(),
             _ => vec![self],
@@ -140,7 +140,7 @@ impl<'a> Node<'a> {
     }
 
     /// A string only.
-    pub fn string(self) -> Result<&'a str> {
+    pub(crate) fn string(self) -> Result<&'a str> {
         let text = self.value.get_ref().as_str();
         text.ok_or_else(|| {
             self.location()

@@ -26,12 +26,12 @@ pub(crate) enum Location<'a> {
 }
 
 impl Location<'_> {
-    pub fn error(self, cause: impl Display, fix: impl Display) -> ConfigError {
+    pub(crate) fn error(self, cause: impl Display, fix: impl Display) -> ConfigError {
         self.locate(ConfigError::new(cause, fix))
     }
 
     /// Finding the line scans the file, so call this only for an error that is returned.
-    pub fn locate(self, error: impl Display) -> ConfigError {
+    pub(crate) fn locate(self, error: impl Display) -> ConfigError {
         ConfigError(match self {
             Self::File { source, offset } => {
                 let before = source.text.bytes().take(offset);
@@ -43,7 +43,7 @@ impl Location<'_> {
     }
 
     /// Copies `text`, if it has 1 to `max_bytes` bytes.
-    pub fn check_length(self, what: &str, text: &str, max_bytes: usize) -> Result<String> {
+    pub(crate) fn check_length(self, what: &str, text: &str, max_bytes: usize) -> Result<String> {
         if text.is_empty() {
             return Err(self.error(format!("{what} is empty"), "fill it in"));
         }
@@ -56,7 +56,7 @@ impl Location<'_> {
         Ok(text.to_owned())
     }
 
-    pub fn check_count(self, max: usize, count: usize, what: impl Display) -> Result<()> {
+    pub(crate) fn check_count(self, max: usize, count: usize, what: impl Display) -> Result<()> {
         if count > max {
             return Err(self.error(format!("too many {what}"), format!("use at most {max}")));
         }

@@ -8,7 +8,7 @@ pub(crate) struct Fields<'a>(Vec<Node<'a>>);
 
 impl<'a> Fields<'a> {
     /// Refuses a key that is not `known`. `table` describes the table in that error.
-    pub fn new(entries: Vec<Node<'a>>, table: &str, known: &[&str]) -> Result<Self> {
+    pub(crate) fn new(entries: Vec<Node<'a>>, table: &str, known: &[&str]) -> Result<Self> {
         if let Some(unknown) = entries.iter().find(|entry| !known.contains(&entry.key)) {
             let nearest = nearest(unknown.key, known.iter().copied()).unwrap_or_default();
             return Err(unknown.location().error(
@@ -19,11 +19,11 @@ impl<'a> Fields<'a> {
         Ok(Self(entries))
     }
 
-    pub fn get(&self, key: &str) -> Option<Node<'a>> {
+    pub(crate) fn get(&self, key: &str) -> Option<Node<'a>> {
         self.0.iter().copied().find(|entry| entry.key == key)
     }
 
-    pub fn read<T>(
+    pub(crate) fn read<T>(
         &self,
         key: &str,
         reader: impl FnOnce(Node<'a>) -> Result<T>,
@@ -32,7 +32,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Refuses any of `keys`, with the error "KEY does nothing CONTEXT".
-    pub fn forbid(&self, keys: &[&str], context: &str, fix: &str) -> Result<()> {
+    pub(crate) fn forbid(&self, keys: &[&str], context: &str, fix: &str) -> Result<()> {
         match self.0.iter().find(|entry| keys.contains(&entry.key)) {
             Some(entry) => {
                 let cause = format!("{} does nothing {context}", entry.key);

@@ -11,7 +11,7 @@ pub(super) enum Token<'a> {
 }
 
 impl Token<'_> {
-    pub fn is_any(&self, words: &[&str]) -> bool {
+    pub(crate) fn is_any(&self, words: &[&str]) -> bool {
         matches!(self, Self::Word(word) if words.iter().any(|w| w.eq_ignore_ascii_case(word)))
     }
 }
@@ -56,7 +56,7 @@ pub(super) struct Number<'a> {
 }
 
 impl<'a> Number<'a> {
-    pub const ONE: Self = Self {
+    pub(crate) const ONE: Self = Self {
         text: "1",
         digits: 1,
         divisor: 1,
@@ -89,7 +89,7 @@ impl<'a> Number<'a> {
     }
 
     /// The product, if it is a whole number.
-    pub fn times(self, unit: u64) -> Option<u128> {
+    pub(crate) fn times(self, unit: u64) -> Option<u128> {
         let (product, divisor) = (
             u128::from(self.digits) * u128::from(unit),
             u128::from(self.divisor),
@@ -98,7 +98,7 @@ impl<'a> Number<'a> {
     }
 
     /// Refuses `1.500`, which is fifteen hundred in much of the world.
-    pub fn unambiguous(self) -> Result<Self> {
+    pub(crate) fn unambiguous(self) -> Result<Self> {
         match self.text.split_once('.') {
             Some((whole, fraction)) if are_thousands(&[whole, fraction]) => {
                 let decimal = self.text.trim_end_matches('0').trim_end_matches('.');

@@ -6,7 +6,7 @@ use super::call::{Call, CallError, Decision, Outcome};
 use super::quotas::Quotas;
 use super::waiting::Waiting;
 
-pub fn acquire(
+pub(crate) fn acquire(
     quotas: &mut Quotas,
     waiting: &mut Waiting,
     call: Call,

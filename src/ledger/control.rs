@@ -19,7 +19,7 @@ pub enum Control {
     Reset,
 }
 
-pub fn apply(
+pub(crate) fn apply(
     Quotas {
         accounts, state, ..
     }: &mut Quotas,
@@ -45,7 +45,7 @@ pub fn apply(
     Ok(())
 }
 
-pub fn assume_all_full(state: &mut Recorder) {
+pub(crate) fn assume_all_full(state: &mut Recorder) {
     let since = state.now().into();
     for set in state.sets.ids_from(0).collect::<Vec<_>>() {
         state.write(Record::AssumedFull { set, since });

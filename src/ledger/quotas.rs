@@ -8,7 +8,7 @@ use super::stats::{Stats, Warning};
 /// The share of a cap, in percent, at which an operator is warned.
 const WARN_AT_PERCENT: usize = 80;
 
-pub struct Quotas {
+pub(crate) struct Quotas {
     pub accounts: Accounts,
     pub state: Recorder,
     pub stats: Stats,
@@ -18,7 +18,7 @@ pub struct Quotas {
 impl Quotas {
     /// Whether one more fits beside the `count` that the account, or its limit at this position, has.
     #[inline]
-    pub fn check_cap(
+    pub(crate) fn check_cap(
         &mut self,
         cap: Cap,
         count: usize,

@@ -13,7 +13,7 @@ use super::pem::{self, Identity};
 
 /// As an [`Interceptor`], it puts the token on each call.
 #[derive(Clone, Default)]
-pub struct Dialer {
+pub(crate) struct Dialer {
     tls: ClientTlsConfig,
     has_ca: bool,
     has_identity: bool,
@@ -23,7 +23,7 @@ pub struct Dialer {
 impl Dialer {
     /// Reads the files at once. Without a `ca`, TLS trusts the system's authorities.
     /// `identity` is a client certificate and its key.
-    pub fn new(
+    pub(crate) fn new(
         ca: Option<&Path>,
         identity: Option<(&Path, &Path)>,
         token: Option<Token>,
@@ -44,14 +44,14 @@ impl Dialer {
     }
 
     /// Checks certificates for this name, whatever host is dialled.
-    pub fn expecting(self, name: &str) -> Self {
+    pub(crate) fn expecting(self, name: &str) -> Self {
         let tls = self.tls.domain_name(name.trim());
         Self { tls, ..self }
     }
 
     /// `https://HOST:PORT` is TLS. So are `HOST:PORT` and `http://HOST:PORT`, given a CA or a
     /// certificate. The caller adds its timeouts, and connects.
-    pub fn endpoint(&self, addr: &str) -> anyhow::Result<Endpoint> {
+    pub(crate) fn endpoint(&self, addr: &str) -> anyhow::Result<Endpoint> {
         let addr = addr.trim();
         ensure!(
             !addr.contains('@'),
@@ -77,7 +77,7 @@ impl Dialer {
     }
 
     /// The token that each call must carry.
-    pub fn metadata(&self) -> MetadataMap {
+    pub(crate) fn metadata(&self) -> MetadataMap {
         let mut metadata = MetadataMap::new();
         self.sign(&mut metadata);
         metadata

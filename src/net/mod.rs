@@ -5,6 +5,6 @@ pub mod pem;
 mod tls;
 mod token;
 
-pub use self::dial::Dialer;
-pub use self::tls::Tls;
-pub use self::token::Token;
+pub(crate) use self::dial::Dialer;
+pub(crate) use self::tls::Tls;
+pub(crate) use self::token::Token;

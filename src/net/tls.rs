@@ -11,11 +11,11 @@ use tokio_rustls::TlsAcceptor;
 use super::pem::{self, Identity};
 
 #[derive(Clone)]
-pub struct Tls(ServerConfig);
+pub(crate) struct Tls(ServerConfig);
 
 impl Tls {
     /// With a `client_ca`, every client must show a certificate that it signed.
-    pub fn load(cert: &Path, key: &Path, client_ca: Option<&Path>) -> anyhow::Result<Self> {
+    pub(crate) fn load(cert: &Path, key: &Path, client_ca: Option<&Path>) -> anyhow::Result<Self> {
         let identity = SingleCertAndKey::from(Identity::read(cert, key)?.certified);
         let provider = Arc::new(pem::crypto());
         let clients = match client_ca {
@@ -32,7 +32,7 @@ impl Tls {
         Ok(Self(config))
     }
 
-    pub fn acceptor(&self, protocol: &str) -> TlsAcceptor {
+    pub(crate) fn acceptor(&self, protocol: &str) -> TlsAcceptor {
         let mut config = self.0.clone();
         config.alpn_protocols = vec![protocol.into()];
         Arc::new(config).into()

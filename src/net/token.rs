@@ -9,11 +9,11 @@ const MAX_BYTES: usize = 4096;
 const SCHEME: &str = "Bearer ";
 
 #[derive(Clone)]
-pub struct Token(AsciiMetadataValue);
+pub(crate) struct Token(AsciiMetadataValue);
 
 impl Token {
     /// Ignores the byte order mark and the white space that editors and `echo` add.
-    pub fn new(text: &str) -> anyhow::Result<Self> {
+    pub(crate) fn new(text: &str) -> anyhow::Result<Self> {
         let text = text.trim_start_matches('\u{feff}').trim();
         ensure!(!text.is_empty(), "the token is empty");
         ensure!(
@@ -31,17 +31,17 @@ impl Token {
     }
 
     /// An empty variable is an error: it usually means that a secret was not injected.
-    pub fn from_variable(name: &str) -> anyhow::Result<Option<Self>> {
+    pub(crate) fn from_variable(name: &str) -> anyhow::Result<Option<Self>> {
         let token = std::env::var_os(name).map(|text| Self::new(&text.to_string_lossy()));
         token.transpose().with_context(|| format!("bad {name}"))
     }
 
     /// The value of an `authorization` header.
-    pub fn header(&self) -> AsciiMetadataValue {
+    pub(crate) fn header(&self) -> AsciiMetadataValue {
         self.0.clone()
     }
 
-    pub fn secret(&self) -> &[u8] {
+    pub(crate) fn secret(&self) -> &[u8] {
         &self.0.as_encoded_bytes()[SCHEME.len()..]
     }
 }

@@ -18,18 +18,18 @@ const CONFIG_ERROR: &str = "the configuration cannot be loaded; the server's log
 
 /// The providers and pools that a call may use. By default, all.
 #[derive(Clone, Debug, Default)]
-pub struct ProviderAccess(Option<Arc<BTreeSet<String>>>);
+pub(crate) struct ProviderAccess(Option<Arc<BTreeSet<String>>>);
 
 impl ProviderAccess {
-    pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         Self(Some(Arc::new(names.into_iter().map(Into::into).collect())))
     }
 
-    pub fn is_limited(&self) -> bool {
+    pub(crate) fn is_limited(&self) -> bool {
         self.0.is_some()
     }
 
-    pub fn allows(&self, name: &str) -> bool {
+    pub(crate) fn allows(&self, name: &str) -> bool {
         self.0.as_ref().is_none_or(|names| names.contains(name))
     }
 

@@ -10,10 +10,10 @@ use crate::cluster::{Cluster, Link, Owner};
 use crate::ledger::{Call, Decision};
 use crate::wire::{Error, ErrorKind};
 
-pub type Reply = Result<Decision, Error>;
+pub(crate) type Reply = Result<Decision, Error>;
 
 /// Once `withdrawn` is ready, a call that still waits fails with [`ErrorKind::Withdrawn`].
-pub async fn here(
+pub(crate) async fn here(
     arbiter: &Arc<Arbiter>,
     call: Call,
     withdrawn: impl Future<Output = ()>,
@@ -27,12 +27,12 @@ pub async fn here(
     }
 }
 
-pub async fn after_wait(wait: Wait) -> Reply {
+pub(crate) async fn after_wait(wait: Wait) -> Reply {
     Ok(wait.answer().await.ok_or_else(Error::withdrawn)??)
 }
 
 /// The time spent finding an owner comes out of the call's `max_wait`.
-pub async fn at_owner(
+pub(crate) async fn at_owner(
     cluster: &Cluster,
     mut call: Call,
     withdrawn: Option<CancellationToken>,

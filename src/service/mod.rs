@@ -13,17 +13,17 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::access::ProviderAccess;
-pub use self::pending::{Action, PendingCalls};
-pub use self::request::Command;
+pub(crate) use self::access::ProviderAccess;
+pub(crate) use self::pending::{Action, PendingCalls};
+pub(crate) use self::request::Command;
 use self::request::OwnerRequest;
 use crate::arbiter::Arbiter;
 use crate::cluster::Cluster;
 use crate::ledger::{AccountStatus, Call, Decision, Labels, Report, Reported, Totals, grant_id};
-pub use crate::wire::{Error, ErrorKind, Overview, ProviderStatus, StatusQuery};
+pub(crate) use crate::wire::{Error, ErrorKind, Overview, ProviderStatus, StatusQuery};
 
 #[derive(Clone)]
-pub struct Service(Backend);
+pub(crate) struct Service(Backend);
 
 #[derive(Clone)]
 enum Backend {
@@ -33,17 +33,17 @@ enum Backend {
 }
 
 impl Service {
-    pub fn local(arbiter: Arc<Arbiter>) -> Self {
+    pub(crate) fn local(arbiter: Arc<Arbiter>) -> Self {
         Self(Backend::Local(arbiter))
     }
 
-    pub fn clustered(cluster: Arc<Cluster>) -> Self {
+    pub(crate) fn clustered(cluster: Arc<Cluster>) -> Self {
         Self(Backend::Cluster(cluster))
     }
 
     /// The service for calls that another instance forwarded to the owner of `term`. It never
     /// forwards them again. The token is cancelled when the term ends.
-    pub fn for_term(&self, term: &[u8]) -> Result<(Self, CancellationToken), Error> {
+    pub(crate) fn for_term(&self, term: &[u8]) -> Result<(Self, CancellationToken), Error> {
         let Backend::Cluster(cluster) = &self.0 else {
             return Err(Error::unavailable(
                 "that server is not on Redis; check the owner's --advertise",
@@ -54,7 +54,7 @@ impl Service {
     }
 
     /// Dropping the future withdraws a call that waits.
-    pub async fn acquire(
+    pub(crate) async fn acquire(
         &self,
         access: &ProviderAccess,
         mut call: Call,
@@ -68,14 +68,18 @@ impl Service {
         decision.map_err(|error| access.redact(error))
     }
 
-    pub async fn report(&self, access: &ProviderAccess, report: Report) -> Result<Reported, Error> {
+    pub(crate) async fn report(
+        &self,
+        access: &ProviderAccess,
+        report: Report,
+    ) -> Result<Reported, Error> {
         if access.is_limited() {
             self.check_report(access, &report).await?;
         }
         self.execute(access, &report).await
     }
 
-    pub async fn status(
+    pub(crate) async fn status(
         &self,
         access: &ProviderAccess,
         query: StatusQuery,
@@ -91,13 +95,17 @@ impl Service {
     }
 
     /// Pauses, resumes or resets. The port checks that the caller is an operator.
-    pub async fn control(&self, access: &ProviderAccess, command: Command) -> Result<(), Error> {
+    pub(crate) async fn control(
+        &self,
+        access: &ProviderAccess,
+        command: Command,
+    ) -> Result<(), Error> {
         access.check(&command.provider)?;
         self.execute(access, &command).await
     }
 
     /// The ledger's full statistics, if the ledger is on this instance.
-    pub async fn statistics(
+    pub(crate) async fn statistics(
         &self,
         access: &ProviderAccess,
     ) -> Option<(Vec<AccountStatus>, Totals)> {
@@ -111,7 +119,7 @@ impl Service {
     }
 
     /// Whether this instance can answer calls.
-    pub fn serving(&self) -> watch::Receiver<bool> {
+    pub(crate) fn serving(&self) -> watch::Receiver<bool> {
         match &self.0 {
             Backend::Local(arbiter) => arbiter.serving(),
             Backend::Cluster(cluster) => cluster.serving(),
@@ -119,14 +127,14 @@ impl Service {
     }
 
     /// Starts a shutdown. A single server fails its waiters; in a cluster the next owner gets them.
-    pub fn drain(&self) {
+    pub(crate) fn drain(&self) {
         if let Backend::Local(arbiter) = &self.0 {
             arbiter.drain();
         }
     }
 
     /// Ends a shutdown, by failing the calls that are still being forwarded.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         if let Backend::Cluster(cluster) = &self.0 {
             cluster.close();
         }

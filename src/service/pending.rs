@@ -23,7 +23,7 @@ const TAG_IN_USE: &str = "a waiting call has this tag; give each call its own";
 type Tag = u64;
 type Batch = Vec<(Tag, Reply)>;
 
-pub enum Action {
+pub(crate) enum Action {
     Acquire(Call),
     /// Withdraws the call with this tag, if it waits. It has no reply of its own.
     Withdraw,
@@ -32,7 +32,7 @@ pub enum Action {
 }
 
 /// Dropping it withdraws every call that waits.
-pub struct PendingCalls {
+pub(crate) struct PendingCalls {
     service: Service,
     access: ProviderAccess,
     replies: Replies,
@@ -53,7 +53,7 @@ enum Ready {
 }
 
 impl PendingCalls {
-    pub fn new(service: Service, access: ProviderAccess) -> Self {
+    pub(crate) fn new(service: Service, access: ProviderAccess) -> Self {
         Self {
             service,
             access,
@@ -61,17 +61,17 @@ impl PendingCalls {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.replies.futures.is_empty()
     }
 
     /// How many calls other than waiters have a reply that is yet to be taken.
-    pub fn batched(&self) -> usize {
+    pub(crate) fn batched(&self) -> usize {
         self.replies.batched
     }
 
     /// The actions take effect in their order.
-    pub fn submit(&mut self, actions: impl ExactSizeIterator<Item = (Tag, Action)>) {
+    pub(crate) fn submit(&mut self, actions: impl ExactSizeIterator<Item = (Tag, Action)>) {
         let (mut calls, mut may_wait) = (Vec::with_capacity(actions.len()), BTreeSet::new());
         for (tag, action) in actions {
             let is_in_use = || self.replies.waiters.contains_key(&tag) || may_wait.contains(&tag);
@@ -98,12 +98,12 @@ impl PendingCalls {
         self.start(calls);
     }
 
-    pub fn is_waiting(&self, tag: Tag) -> bool {
+    pub(crate) fn is_waiting(&self, tag: Tag) -> bool {
         self.replies.waiters.contains_key(&tag)
     }
 
     /// Adds the replies that are ready next to `out`, and says whether there were any.
-    pub fn take_ready<T>(
+    pub(crate) fn take_ready<T>(
         &mut self,
         context: &mut Context<'_>,
         out: &mut Vec<T>,

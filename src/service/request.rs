@@ -6,7 +6,7 @@ use crate::ledger::time::Instant;
 use crate::ledger::{Control, Report, Reported};
 use crate::wire::{Error, ErrorKind, Overview, StatusQuery, exact_millis, from_millis, rpc, v1};
 
-pub trait OwnerRequest {
+pub(crate) trait OwnerRequest {
     type Reply;
 
     /// Whether it may be sent again when its reply was lost.
@@ -20,7 +20,10 @@ pub trait OwnerRequest {
 }
 
 /// Sends the request to the owner, and again to the next one if the first goes away.
-pub async fn at_owner<R: OwnerRequest>(cluster: &Cluster, request: &R) -> Result<R::Reply, Error> {
+pub(crate) async fn at_owner<R: OwnerRequest>(
+    cluster: &Cluster,
+    request: &R,
+) -> Result<R::Reply, Error> {
     let may_retry = |error: &Error| {
         error.kind() == ErrorKind::TurnedAway || error.is_temporary() && request.is_repeatable()
     };
@@ -74,7 +77,7 @@ impl OwnerRequest for StatusQuery {
 
 /// An operator's Pause, Resume or Reset.
 #[derive(Clone, Debug)]
-pub struct Command {
+pub(crate) struct Command {
     pub provider: String,
     pub control: Control,
 }

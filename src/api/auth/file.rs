@@ -11,7 +11,7 @@ const FIX: &str = r#"write [[tokens]] above each, then token = "...", role = "ca
 
 impl Tokens {
     /// Adds the tokens in `text`. Errors call the file `name`.
-    pub fn add_file(&mut self, name: &str, text: &str) -> Result<(), ConfigError> {
+    pub(crate) fn add_file(&mut self, name: &str, text: &str) -> Result<(), ConfigError> {
         let document = Document::parse_secret(Source { name, text }, EXAMPLE)?;
         let root = document.root();
         let table = "the file, where each entry starts with [[tokens]]";

@@ -16,7 +16,7 @@ use crate::service::ProviderAccess;
 const MAX_TOKENS: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub(crate) enum Role {
     Caller,
     /// All that a caller may do, and `AdminService`.
     Admin,
@@ -24,7 +24,7 @@ pub enum Role {
 
 /// With none, everything is open.
 #[derive(Clone, Default)]
-pub struct Tokens(Vec<Entry>);
+pub(crate) struct Tokens(Vec<Entry>);
 
 #[derive(Clone)]
 struct Entry {
@@ -38,7 +38,12 @@ struct Entry {
 type Digest = [u64; 4];
 
 impl Tokens {
-    pub fn add(&mut self, token: Token, role: Role, access: ProviderAccess) -> anyhow::Result<()> {
+    pub(crate) fn add(
+        &mut self,
+        token: Token,
+        role: Role,
+        access: ProviderAccess,
+    ) -> anyhow::Result<()> {
         ensure!(
             self.0.len() < MAX_TOKENS,
             "there are over {MAX_TOKENS} tokens"
@@ -56,12 +61,12 @@ impl Tokens {
         Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The tokens that may do everything, which one instance shows to another.
-    pub fn unrestricted_admins(&self) -> impl Iterator<Item = &Token> {
+    pub(crate) fn unrestricted_admins(&self) -> impl Iterator<Item = &Token> {
         let admins = self.0.iter().filter(|entry| entry.role == Role::Admin);
         admins.filter_map(|entry| (!entry.access.is_limited()).then_some(&entry.token))
     }

@@ -15,7 +15,7 @@ use crate::api::http::Failure;
 use crate::api::page;
 use crate::service::ProviderAccess;
 
-pub async fn guard(
+pub(crate) async fn guard(
     State(tokens): State<Arc<Tokens>>,
     mut request: Request,
     next: Next,
@@ -47,7 +47,7 @@ fn is_open(path: &str) -> bool {
 
 /// Browsers put `Origin` on every POST, and backends do not. Refusing it outright also stops a
 /// page that has pointed its own host name at this port.
-pub fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Status> {
+pub(crate) fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Status> {
     if headers.contains_key(header::ORIGIN) {
         return Err(Status::permission_denied(
             "web pages may not spend quota; call from a backend, with no Origin header",

@@ -8,14 +8,14 @@ use hyper::body::{Body, Frame, SizeHint};
 
 use super::memory::Reservation;
 
-pub struct CountedBody<B> {
+pub(crate) struct CountedBody<B> {
     body: B,
     held: Reservation,
 }
 
 impl<B> CountedBody<B> {
     /// `held` is what the body itself takes.
-    pub fn new(body: B, held: Reservation) -> Self {
+    pub(crate) fn new(body: B, held: Reservation) -> Self {
         Self { body, held }
     }
 }

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use super::state::{Connection, OpenCall};
 
 #[derive(Clone)]
-pub struct Executor(pub Arc<Connection>);
+pub(crate) struct Executor(pub Arc<Connection>);
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, answer: F) {

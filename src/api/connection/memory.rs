@@ -11,15 +11,15 @@ use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize};
 use bytes::Bytes;
 
 /// What a connection may hold for each purpose, however near the cap is.
-pub const SHARE_BYTES: usize = 256 << 10;
+pub(crate) const SHARE_BYTES: usize = 256 << 10;
 /// The total moves in these steps, so that most calls write to nothing that threads share.
 const STEP_BYTES: usize = 16 << 10;
 /// Set in a connection's count once that is no longer part of the total.
 const UNCOUNTED: usize = 1 << (usize::BITS - 1);
 /// A smaller message or answer is covered by what every call counts for.
-pub const SMALL_BYTES: usize = 1 << 10;
+pub(crate) const SMALL_BYTES: usize = 1 << 10;
 
-pub struct TotalMemory {
+pub(crate) struct TotalMemory {
     cap: usize,
     /// Signed, since one thread may subtract what another has yet to add.
     used: AtomicIsize,
@@ -28,7 +28,7 @@ pub struct TotalMemory {
 
 /// One connection's part of the total.
 #[derive(Clone)]
-pub struct ConnectionMemory(Arc<Counts>);
+pub(crate) struct ConnectionMemory(Arc<Counts>);
 
 struct Counts {
     total: Arc<TotalMemory>,
@@ -38,7 +38,7 @@ struct Counts {
 }
 
 #[derive(Clone, Copy)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     /// Requests that have not arrived whole.
     Receiving,
     /// Waiters and streams.
@@ -48,7 +48,7 @@ pub enum Purpose {
 }
 
 /// Bytes that count until it is dropped.
-pub struct Reservation {
+pub(crate) struct Reservation {
     memory: ConnectionMemory,
     purpose: Purpose,
     bytes: usize,
@@ -63,7 +63,7 @@ pub struct Reservation {
 pub struct MemoryFull(usize);
 
 impl TotalMemory {
-    pub fn new(cap: usize) -> Self {
+    pub(crate) fn new(cap: usize) -> Self {
         Self {
             cap,
             used: AtomicIsize::new(0),
@@ -71,12 +71,12 @@ impl TotalMemory {
         }
     }
 
-    pub fn is_over_cap(&self) -> bool {
+    pub(crate) fn is_over_cap(&self) -> bool {
         self.used() > self.cap
     }
 
     /// Where closing connections stops, so that it need not begin again at once.
-    pub fn has_some_room(&self) -> bool {
+    pub(crate) fn has_some_room(&self) -> bool {
         self.used() <= self.cap - self.cap / 16
     }
 
@@ -119,7 +119,7 @@ impl ConnectionMemory {
     }
 
     /// Counts memory that is in use already, or that cannot be refused.
-    pub fn reserve(&self, purpose: Purpose, bytes: usize) -> Reservation {
+    pub(crate) fn reserve(&self, purpose: Purpose, bytes: usize) -> Reservation {
         let mut reservation = Reservation {
             memory: self.clone(),
             purpose,
@@ -129,25 +129,29 @@ impl ConnectionMemory {
         reservation
     }
 
-    pub fn try_reserve(&self, purpose: Purpose, bytes: usize) -> Result<Reservation, MemoryFull> {
+    pub(crate) fn try_reserve(
+        &self,
+        purpose: Purpose,
+        bytes: usize,
+    ) -> Result<Reservation, MemoryFull> {
         self.check(purpose, bytes)?;
         Ok(self.reserve(purpose, bytes))
     }
 
     /// Fails if the connection may not take so many more bytes.
-    pub fn check(&self, purpose: Purpose, bytes: usize) -> Result<(), MemoryFull> {
+    pub(crate) fn check(&self, purpose: Purpose, bytes: usize) -> Result<(), MemoryFull> {
         match self.has_room(purpose, bytes) {
             true => Ok(()),
             false => Err(self.0.total.refuse()),
         }
     }
 
-    pub fn has_room(&self, purpose: Purpose, bytes: usize) -> bool {
+    pub(crate) fn has_room(&self, purpose: Purpose, bytes: usize) -> bool {
         !self.0.total.is_near_cap() || self.held(purpose) + bytes <= SHARE_BYTES
     }
 
     /// Counts an answer until its last byte has been written to the socket.
-    pub fn count_until_sent(&self, answer: Bytes) -> Bytes {
+    pub(crate) fn count_until_sent(&self, answer: Bytes) -> Bytes {
         if answer.len() < SMALL_BYTES {
             return answer;
         }
@@ -208,12 +212,12 @@ impl Drop for Counts {
 }
 
 impl Reservation {
-    pub fn memory(&self) -> &ConnectionMemory {
+    pub(crate) fn memory(&self) -> &ConnectionMemory {
         &self.memory
     }
 
     /// It never shrinks.
-    pub fn grow_to(&mut self, bytes: usize) {
+    pub(crate) fn grow_to(&mut self, bytes: usize) {
         let more = bytes.saturating_sub(self.bytes);
         if more > 0 {
             self.bytes = bytes;
@@ -224,7 +228,7 @@ impl Reservation {
         }
     }
 
-    pub fn resize(&mut self, bytes: usize) {
+    pub(crate) fn resize(&mut self, bytes: usize) {
         self.grow_to(bytes);
         let fewer = self.bytes - bytes;
         if fewer > 0 {
@@ -236,7 +240,7 @@ impl Reservation {
         }
     }
 
-    pub fn try_grow_to(&mut self, bytes: usize) -> Result<(), MemoryFull> {
+    pub(crate) fn try_grow_to(&mut self, bytes: usize) -> Result<(), MemoryFull> {
         if bytes > self.bytes {
             self.memory.check(self.purpose, bytes - self.bytes)?;
             self.grow_to(bytes);

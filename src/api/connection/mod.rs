@@ -8,10 +8,10 @@ mod state;
 mod table;
 mod timeout;
 
-pub use self::counted_body::CountedBody;
-pub use self::executor::Executor;
-pub use self::memory::{ConnectionMemory, MemoryFull, Purpose, Reservation, SMALL_BYTES};
-pub use self::socket::{MAX_HEAD_BYTES, Socket};
-pub use self::state::Connection;
-pub use self::table::Connections;
-pub use self::timeout::{RECEIVE_TIMEOUT, Timeout, TooSlow};
+pub(crate) use self::counted_body::CountedBody;
+pub(crate) use self::executor::Executor;
+pub(crate) use self::memory::{ConnectionMemory, MemoryFull, Purpose, Reservation, SMALL_BYTES};
+pub(crate) use self::socket::{MAX_HEAD_BYTES, Socket};
+pub(crate) use self::state::Connection;
+pub(crate) use self::table::Connections;
+pub(crate) use self::timeout::{RECEIVE_TIMEOUT, Timeout, TooSlow};

@@ -14,14 +14,14 @@ use super::state::Connection;
 use super::timeout::{RECEIVE_TIMEOUT, Timeout, TooSlow};
 
 /// An HTTP/1 request's line and headers, and so the most that its read buffer grows to.
-pub const MAX_HEAD_BYTES: usize = 64 << 10;
+pub(crate) const MAX_HEAD_BYTES: usize = 64 << 10;
 const HTTP2_PREFACE_BYTES: usize = 24;
 /// h2 starts a task for every call that it can read, before any of them runs.
 const READ_BYTES_A_TURN: usize = 16 << 10;
 /// How long a peer may take none of what is written to it.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Socket<S> {
+pub(crate) struct Socket<S> {
     inner: S,
     connection: Arc<Connection>,
     /// The read buffer of HTTP/1. That of HTTP/2 does not grow.
@@ -33,7 +33,7 @@ pub struct Socket<S> {
 }
 
 impl<S: Unpin> Socket<S> {
-    pub fn http2(inner: S, connection: Arc<Connection>) -> Self {
+    pub(crate) fn http2(inner: S, connection: Arc<Connection>) -> Self {
         Self {
             inner,
             connection,
@@ -44,7 +44,7 @@ impl<S: Unpin> Socket<S> {
         }
     }
 
-    pub fn http1(inner: S, connection: Arc<Connection>) -> Self {
+    pub(crate) fn http1(inner: S, connection: Arc<Connection>) -> Self {
         Self {
             http1_buffer: Some(connection.memory.reserve(Purpose::Other, 0)),
             ..Self::http2(inner, connection)

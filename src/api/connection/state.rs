@@ -19,7 +19,7 @@ const TABLE_PLACE_BYTES: usize = 512;
 /// How many of a closed connection's calls are dropped before other tasks get a turn.
 const DROPS_A_TURN: usize = 128;
 
-pub struct Connection {
+pub(crate) struct Connection {
     pub memory: ConnectionMemory,
     /// From its first byte until the HTTP/2 preface, or an HTTP/1 request's head, is whole.
     pub(super) is_reading_head: AtomicBool,
@@ -44,7 +44,7 @@ pub(super) enum Activity {
 }
 
 /// A call is under way until this is dropped.
-pub struct OpenCall(pub(super) Arc<Connection>);
+pub(crate) struct OpenCall(pub(super) Arc<Connection>);
 
 impl Connection {
     pub(super) fn new(memory: ConnectionMemory) -> Self {
@@ -62,7 +62,7 @@ impl Connection {
         }
     }
 
-    pub fn open_call(self: &Arc<Self>) -> OpenCall {
+    pub(crate) fn open_call(self: &Arc<Self>) -> OpenCall {
         self.is_reading_head.store(false, Relaxed);
         let calls = self.calls.fetch_add(1, Relaxed) + 1;
         if calls > self.most_calls.load(Relaxed) {

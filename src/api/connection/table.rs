@@ -22,7 +22,7 @@ const SPARE_FILES: usize = 128;
 /// By the order in which they were accepted.
 type Open = BTreeMap<u64, Arc<Connection>>;
 
-pub struct Connections {
+pub(crate) struct Connections {
     cap: usize,
     memory: Arc<TotalMemory>,
     open: Mutex<Open>,
@@ -31,14 +31,14 @@ pub struct Connections {
 }
 
 /// A connection's place in the table, until it is dropped.
-pub struct Place {
+pub(crate) struct Place {
     table: Arc<Connections>,
     number: u64,
     pub connection: Arc<Connection>,
 }
 
 impl Connections {
-    pub fn new(max_memory_bytes: usize) -> Arc<Self> {
+    pub(crate) fn new(max_memory_bytes: usize) -> Arc<Self> {
         let files = getrlimit(Resource::Nofile).current;
         let files = files.and_then(|files| usize::try_from(files).ok());
         let room = files.map_or(usize::MAX, |files| files - SPARE_FILES.min(files / 2));
@@ -51,7 +51,7 @@ impl Connections {
         })
     }
 
-    pub fn add(self: &Arc<Self>) -> Place {
+    pub(crate) fn add(self: &Arc<Self>) -> Place {
         let memory = ConnectionMemory::new(self.memory.clone());
         let connection = Arc::new(Connection::new(memory));
         let number = self.accepted.fetch_add(1, Relaxed);
@@ -123,7 +123,7 @@ fn sorted<K: Ord, F: Fn(u64, &Connection) -> K>(
 
 impl Place {
     /// Runs all that is done on the connection, unless it is closed to make room.
-    pub async fn run(&self, mut serve: Pin<&mut (dyn Future<Output = ()> + Send)>) {
+    pub(crate) async fn run(&self, mut serve: Pin<&mut (dyn Future<Output = ()> + Send)>) {
         let (table, connection) = (&self.table, &self.connection);
         std::future::poll_fn(|context| {
             if table.memory.is_over_cap() {

@@ -7,27 +7,31 @@ use std::time::Duration;
 use tokio::time::Sleep;
 
 /// For a handshake, a request's head, or its body.
-pub const RECEIVE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const RECEIVE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the rest of the request did not arrive within {RECEIVE_TIMEOUT:?}")]
-pub struct TooSlow;
+pub(crate) struct TooSlow;
 
 /// It starts when it is first polled, so that what arrives at once needs no timer.
 #[derive(Default)]
-pub struct Timeout(Option<Pin<Box<Sleep>>>);
+pub(crate) struct Timeout(Option<Pin<Box<Sleep>>>);
 
 impl Timeout {
-    pub fn poll_elapsed(&mut self, context: &mut Context<'_>, timeout: Duration) -> Poll<()> {
+    pub(crate) fn poll_elapsed(
+        &mut self,
+        context: &mut Context<'_>,
+        timeout: Duration,
+    ) -> Poll<()> {
         let start = || Box::pin(tokio::time::sleep(timeout));
         self.0.get_or_insert_with(start).as_mut().poll(context)
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.0.is_some()
     }
 
-    pub fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         self.0 = None;
     }
 }

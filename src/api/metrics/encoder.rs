@@ -10,27 +10,27 @@ use prometheus::proto::{
 use crate::ledger::Durations;
 
 /// A metric's name and help.
-pub type Name = (&'static str, &'static str);
+pub(crate) type Name = (&'static str, &'static str);
 type Labels<'a> = &'a [(&'a str, &'a str)];
 
 #[derive(Default)]
-pub struct MetricsEncoder(BTreeMap<&'static str, MetricFamily>);
+pub(crate) struct MetricsEncoder(BTreeMap<&'static str, MetricFamily>);
 
 impl MetricsEncoder {
-    pub fn gauge(&mut self, name: Name, labels: Labels, value: impl Into<u64>) {
+    pub(crate) fn gauge(&mut self, name: Name, labels: Labels, value: impl Into<u64>) {
         let mut gauge = Gauge::default();
         gauge.set_value(value.into() as f64);
         self.add(name, MetricType::GAUGE, labels, Metric::from_gauge(gauge));
     }
 
-    pub fn counter(&mut self, name: Name, labels: Labels, value: u64) {
+    pub(crate) fn counter(&mut self, name: Name, labels: Labels, value: u64) {
         let (mut metric, mut counter) = (Metric::default(), Counter::default());
         counter.set_value(value as f64);
         metric.set_counter(counter);
         self.add(name, MetricType::COUNTER, labels, metric);
     }
 
-    pub fn histogram(&mut self, name: Name, labels: Labels, durations: &Durations) {
+    pub(crate) fn histogram(&mut self, name: Name, labels: Labels, durations: &Durations) {
         let mut so_far = 0;
         let buckets = Durations::BOUNDS.iter().zip(durations.buckets);
         let buckets = buckets.map(|(bound, count)| {
@@ -48,7 +48,7 @@ impl MetricsEncoder {
         self.add(name, MetricType::HISTOGRAM, labels, metric);
     }
 
-    pub fn into_text(self) -> prometheus::Result<String> {
+    pub(crate) fn into_text(self) -> prometheus::Result<String> {
         let families: Vec<_> = self.0.into_values().collect();
         TextEncoder.encode_to_string(&families)
     }

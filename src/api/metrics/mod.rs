@@ -37,7 +37,7 @@ struct Snapshot {
     ledger: Option<(Vec<AccountStatus>, Totals)>,
 }
 
-pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
+pub(crate) fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
     let routes = Router::new().route("/metrics", get(scrape));
     routes.with_state((service, settings))
 }

@@ -24,13 +24,13 @@ const MAX_ROWS: usize = 500;
 type TimedSample = (Instant, Vec<Provider>);
 
 #[derive(Clone, Default)]
-pub struct History {
+pub(crate) struct History {
     samples: Arc<Mutex<VecDeque<TimedSample>>>,
     clock: Clock,
 }
 
 #[derive(Serialize)]
-pub struct Sample {
+pub(crate) struct Sample {
     age_ms: u128,
     providers: Vec<Provider>,
 }
@@ -55,7 +55,7 @@ struct Limit {
 }
 
 impl History {
-    pub async fn record(self, service: Service, settings: watch::Receiver<Settings>) {
+    pub(crate) async fn record(self, service: Service, settings: watch::Receiver<Settings>) {
         let access = ProviderAccess::default();
         loop {
             let is_small = rows(&settings.borrow().policy) <= MAX_ROWS;
@@ -67,7 +67,7 @@ impl History {
     }
 
     /// Oldest first, and only of the providers that the reader `may_see`.
-    pub fn samples(&self, may_see: impl Fn(&str) -> bool) -> Vec<Sample> {
+    pub(crate) fn samples(&self, may_see: impl Fn(&str) -> bool) -> Vec<Sample> {
         let (samples, now) = (self.samples.lock(), self.clock.now());
         let samples = samples.iter().map(|(at, providers)| {
             let seen = providers.iter().filter(|provider| may_see(&provider.name));

@@ -39,7 +39,7 @@ const FILES: [(&str, &str, &str); 8] = [
 static HISTORIES: Reads = Reads::new();
 
 /// Also starts to record the history, for as long as the runtime lasts.
-pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
+pub(crate) fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
     let history = History::default();
     tokio::spawn(history.clone().record(service, settings));
     let mut routes = Router::new().route("/page/history", get(samples));
@@ -55,7 +55,7 @@ pub fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Route
     routes.with_state(history)
 }
 
-pub fn is_file(path: &str) -> bool {
+pub(crate) fn is_file(path: &str) -> bool {
     FILES.iter().any(|(known, ..)| *known == path)
 }
 

@@ -21,7 +21,7 @@ const ANSWER_BYTES: usize = 256;
 /// More than this would hold up other calls if they were dropped at once.
 const FEW_WAITERS: usize = 128;
 
-pub struct Calls {
+pub(crate) struct Calls {
     pending: PendingCalls,
     /// By tag. One that got no memory is being withdrawn.
     waiters: BTreeMap<u64, Result<Reservation, MemoryFull>>,
@@ -34,7 +34,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn new(pending: PendingCalls, memory: &ConnectionMemory) -> Self {
+    pub(crate) fn new(pending: PendingCalls, memory: &ConnectionMemory) -> Self {
         Self {
             pending,
             waiters: BTreeMap::new(),
@@ -45,16 +45,16 @@ impl Calls {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.pending.is_empty()
     }
 
-    pub fn has_many_waiters(&self) -> bool {
+    pub(crate) fn has_many_waiters(&self) -> bool {
         self.waiters.len() > FEW_WAITERS
     }
 
     /// Whether another message may be read.
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         match self.pending.batched() {
             0 => true,
             1..MAX_UNANSWERED => self.unanswered.memory().has_room(Purpose::Other, 0),
@@ -62,7 +62,7 @@ impl Calls {
         }
     }
 
-    pub fn submit(
+    pub(crate) fn submit(
         &mut self,
         actions: impl ExactSizeIterator<Item = (u64, Action)>,
         message_bytes: usize,
@@ -88,13 +88,13 @@ impl Calls {
         self.count_unanswered();
     }
 
-    pub fn withdraw_all(&mut self) {
+    pub(crate) fn withdraw_all(&mut self) {
         self.to_withdraw = self.waiters.keys().copied().collect();
     }
 
     /// Withdraws a waiter if one is due, adds the answers that are ready next, and says whether it
     /// did either. After a slice of such steps, it does nothing until other tasks have had a turn.
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         context: &mut Context<'_>,
         answers: &mut Vec<v1::Answer>,
@@ -115,7 +115,7 @@ impl Calls {
             encode(tag, reply.map_err(|it| explain(&self.waiters, tag, it)))
         };
         // Were tokio's budget to run out in there, every ready waiter would be polled in vain.
-        let take = poll_fn(|cx| Poll::Ready(self.pending.take_ready(cx, answers, &encode)));
+        let take = poll_fn(|cx| Poll::Ready(self.pending.take_ready(cx, answers, encode)));
         let has_taken = coop::unconstrained(take).poll_unpin(context) == Poll::Ready(true);
         if !has_taken && withdrawn.is_none() {
             return false;

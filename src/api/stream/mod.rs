@@ -33,7 +33,7 @@ const GATHER_ANSWERS: usize = 256;
 const NO_ACTION: &str = "this call has neither a request nor cancel = true; set one";
 
 /// Dropping it withdraws every call that waits.
-pub struct Answers(Option<Box<OpenStream>>);
+pub(crate) struct Answers(Option<Box<OpenStream>>);
 
 struct OpenStream {
     /// Absent once the caller has finished, or `ending` is set.
@@ -48,7 +48,7 @@ struct OpenStream {
 
 impl Answers {
     /// Once `closing` is cancelled, no more calls are read.
-    pub fn new(
+    pub(crate) fn new(
         pending: PendingCalls,
         mut body: Messages,
         max_wait: Option<Duration>,

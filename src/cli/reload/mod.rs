@@ -22,7 +22,7 @@ const MAX_LOGGED_NAMES: usize = 20;
 type FileText = Result<String, String>;
 
 /// Loads the configuration, and keeps it up to date for as long as the runtime lasts.
-pub fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Settings>> {
+pub(crate) fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiver<Settings>> {
     let mut reloader = Reloader::new(limits.clone())?;
     reloader
         .settings

@@ -25,7 +25,7 @@ const REPLICA_TIMEOUT: Duration = Duration::from_millis(700);
 const TIME_PER_KIB: Duration = Duration::from_millis(8);
 const MOST_TIME_PER_KIB: Duration = Duration::from_millis(256);
 
-pub struct Connection {
+pub(crate) struct Connection {
     pub redis: Redis,
     /// How many replicas must confirm each request.
     replicas: u32,
@@ -39,7 +39,7 @@ enum Open {
 }
 
 impl Connection {
-    pub fn new(redis: &Redis, replicas: u32) -> Self {
+    pub(crate) fn new(redis: &Redis, replicas: u32) -> Self {
         Self {
             redis: redis.clone(),
             replicas,
@@ -49,7 +49,7 @@ impl Connection {
     }
 
     /// If the sentinels have named another primary, hands over the connection to the old one.
-    pub fn take_replaced(&mut self) -> Option<Self> {
+    pub(crate) fn take_replaced(&mut self) -> Option<Self> {
         let open = Some(self.open.take_if(|_| self.redis.endpoint.has_moved())?);
         let mut replaced = Self {
             open,
@@ -59,7 +59,7 @@ impl Connection {
         Some(replaced)
     }
 
-    pub async fn run<T: FromRedisValue>(
+    pub(crate) async fn run<T: FromRedisValue>(
         &mut self,
         script: &Script,
         args: impl ToRedisArgs,
@@ -71,7 +71,7 @@ impl Connection {
     }
 
     /// For a script that is safe to repeat: a connection that went stale costs no failure.
-    pub async fn run_or_retry<T: FromRedisValue>(
+    pub(crate) async fn run_or_retry<T: FromRedisValue>(
         &mut self,
         script: &Script,
         args: impl ToRedisArgs,

@@ -44,7 +44,7 @@ pub(super) struct Holder {
 }
 
 impl Holder {
-    pub fn new(term: u64, token: String, last: Position, format: u32) -> Self {
+    pub(crate) fn new(term: u64, token: String, last: Position, format: u32) -> Self {
         Self {
             term,
             token,
@@ -56,7 +56,7 @@ impl Holder {
     }
 
     /// What each of the owner's scripts checks.
-    pub fn proof(&self) -> (u64, &str, Position) {
+    pub(crate) fn proof(&self) -> (u64, &str, Position) {
         (self.term, &self.token, self.last.load(Relaxed))
     }
 }

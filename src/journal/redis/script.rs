@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-pub struct Script {
+pub(crate) struct Script {
     pub source: &'static str,
     pub hash: String,
 }
 
 macro_rules! script {
     ($name:ident, $file:literal, $flags:literal) => {
-        pub static $name: LazyLock<Script> = LazyLock::new(|| {
+        pub(crate) static $name: LazyLock<Script> = LazyLock::new(|| {
             let source = concat!(
                 concat!("#!lua", $flags, "\n"),
                 include_str!("scripts/head.lua"),

@@ -23,7 +23,7 @@ impl OpenError {
 
 /// Why a journal is not opened.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     #[error(
         "it is in use by another process, such as a second server. Stop that one, or give this one \
          its own --data-dir"
@@ -67,7 +67,7 @@ impl From<rusqlite::Error> for Refusal {
 
 /// Why a write failed.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub(crate) enum Fault {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]

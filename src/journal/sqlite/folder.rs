@@ -7,8 +7,8 @@ use std::path::{self, Path, PathBuf};
 use super::error::Refusal;
 use super::layout::{self, PAGE_BYTES};
 
-pub const DATABASE: &str = "journal.db";
-pub const WAL: &str = "journal.db-wal";
+pub(crate) const DATABASE: &str = "journal.db";
+pub(crate) const WAL: &str = "journal.db-wal";
 const LAST_COMMIT: &str = "journal.last";
 const RESERVE: &str = "journal.reserve";
 const UNFINISHED: &str = "journal.new";
@@ -18,7 +18,7 @@ const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 const WAL_HEADER_BYTES: usize = 32;
 
 /// A folder that holds a journal, and that no other server uses while this value lives.
-pub struct Folder {
+pub(crate) struct Folder {
     dir: PathBuf,
     lock: File,
     had_no_wal: bool,
@@ -26,7 +26,7 @@ pub struct Folder {
 
 impl Folder {
     /// Creates the folder and an empty journal if need be.
-    pub fn lock(dir: &Path) -> Result<Self, Refusal> {
+    pub(crate) fn lock(dir: &Path) -> Result<Self, Refusal> {
         // SQLite would take a relative path that starts with "file:" for a URI.
         let dir = path::absolute(dir)?;
         fs::create_dir_all(&dir)?;
@@ -56,19 +56,19 @@ impl Folder {
         Ok(folder)
     }
 
-    pub fn database(&self) -> PathBuf {
+    pub(crate) fn database(&self) -> PathBuf {
         self.dir.join(DATABASE)
     }
 
-    pub fn wal(&self) -> PathBuf {
+    pub(crate) fn wal(&self) -> PathBuf {
         self.dir.join(WAL)
     }
 
-    pub fn last_commit(&self) -> PathBuf {
+    pub(crate) fn last_commit(&self) -> PathBuf {
         self.dir.join(LAST_COMMIT)
     }
 
-    pub fn reserve(&self) -> PathBuf {
+    pub(crate) fn reserve(&self) -> PathBuf {
         self.dir.join(RESERVE)
     }
 

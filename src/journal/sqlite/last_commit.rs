@@ -11,26 +11,26 @@ use super::layout;
 use crate::journal::Position;
 
 /// Gives `None` if the note is missing or damaged, since the journal needs none.
-pub fn read(path: &Path) -> Option<Position> {
+pub(crate) fn read(path: &Path) -> Option<Position> {
     let note = fs::read(path).ok()?;
     let position = Position::from_le_bytes(*note.first_chunk()?);
     note.starts_with(&encode(position)).then_some(position)
 }
 
-pub struct Note {
+pub(crate) struct Note {
     path: PathBuf,
     written: Option<Position>,
 }
 
 impl Note {
-    pub fn new(path: PathBuf) -> Self {
+    pub(crate) fn new(path: PathBuf) -> Self {
         let written = None;
         Self { path, written }
     }
 
     /// A note that is behind the journal is harmless, so it is not synced, and a failure only means
     /// that the next call tries again.
-    pub fn write(&mut self, position: Position) {
+    pub(crate) fn write(&mut self, position: Position) {
         if self.written != Some(position) && overwrite(&self.path, &encode(position)).is_ok() {
             self.written = Some(position);
         }

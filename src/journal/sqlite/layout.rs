@@ -7,10 +7,10 @@ use rusqlite::{Connection, OpenFlags, Result};
 
 use crate::journal::{FIRST_FORMAT, Position};
 
-pub const APPLICATION_ID: i32 = i32::from_be_bytes(*b"QArb");
+pub(crate) const APPLICATION_ID: i32 = i32::from_be_bytes(*b"QArb");
 
 /// Every commit writes at least one whole page to the WAL, and most entries are far smaller.
-pub const PAGE_BYTES: usize = 1024;
+pub(crate) const PAGE_BYTES: usize = 1024;
 
 /// `head` has one row. Entries before its `first` are trimmed, though they may not be deleted yet.
 const TABLES: &str = "
@@ -23,7 +23,7 @@ const WRITING_VFS: &str = if cfg!(unix) { "unix-excl" } else { "win32" };
 const READING_VFS: &str = if cfg!(unix) { "unix-none" } else { "win32" };
 
 /// Covers the position too, so that a misplaced entry fails. The head's covers only its position.
-pub fn checksum(position: Position, entry: &[u8]) -> u32 {
+pub(crate) fn checksum(position: Position, entry: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&position.to_le_bytes());
     hasher.update(entry);
@@ -31,7 +31,7 @@ pub fn checksum(position: Position, entry: &[u8]) -> u32 {
 }
 
 /// Turns an empty file into an empty journal.
-pub fn create(path: &Path) -> Result<()> {
+pub(crate) fn create(path: &Path) -> Result<()> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, WRITING_VFS)?;
     create_tables(&connection, 1, FIRST_FORMAT)?;
     connection.execute_batch("PRAGMA journal_mode = WAL")?;
@@ -39,7 +39,7 @@ pub fn create(path: &Path) -> Result<()> {
 }
 
 /// Turns an empty database into a journal that starts at `first`.
-pub fn create_tables(connection: &Connection, first: Position, format: u32) -> Result<()> {
+pub(crate) fn create_tables(connection: &Connection, first: Position, format: u32) -> Result<()> {
     let checksum = checksum(first, &[]);
     connection.execute_batch(&format!(
         "PRAGMA page_size = {PAGE_BYTES};
@@ -54,7 +54,7 @@ pub fn create_tables(connection: &Connection, first: Position, format: u32) -> R
 }
 
 /// A connection that changes neither the file nor its WAL, whatever they hold.
-pub fn inspect(path: &Path) -> Result<Connection> {
+pub(crate) fn inspect(path: &Path) -> Result<Connection> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, READING_VFS)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // In this mode no `-shm` file is made.
@@ -63,7 +63,7 @@ pub fn inspect(path: &Path) -> Result<Connection> {
 }
 
 /// A connection that checkpoints only when told to, or as the last to close.
-pub fn connect(path: &Path) -> Result<Connection> {
+pub(crate) fn connect(path: &Path) -> Result<Connection> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, WRITING_VFS)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;

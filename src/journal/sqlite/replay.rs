@@ -10,12 +10,12 @@ use super::layout::{self, APPLICATION_ID};
 use crate::journal::{NEWEST_FORMAT, Position};
 
 /// What a writer must know to continue a journal.
-pub struct Contents {
+pub(crate) struct Contents {
     pub format: u32,
     pub positions: Range<Position>,
 }
 
-pub fn read(
+pub(crate) fn read(
     path: &Path,
     mut replay: impl FnMut(&[u8]) -> Result<(), String>,
 ) -> Result<Contents, Refusal> {

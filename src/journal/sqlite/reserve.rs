@@ -11,17 +11,17 @@ const MAX_BYTES: u64 = 2 << 20;
 /// On a tiny disk, the reserve takes one part in this many.
 const DISK_PARTS: u64 = 8;
 
-pub struct Reserve {
+pub(crate) struct Reserve {
     path: PathBuf,
 }
 
 impl Reserve {
-    pub fn new(path: PathBuf) -> Self {
+    pub(crate) fn new(path: PathBuf) -> Self {
         Self { path }
     }
 
     /// The size of a whole reserve.
-    pub fn bytes(&self) -> u64 {
+    pub(crate) fn bytes(&self) -> u64 {
         let disk = self.path.parent().and_then(|dir| statvfs(dir).ok());
         // A file system with no fixed size reports 0.
         match disk.map_or(0, |disk| disk.f_blocks.saturating_mul(disk.f_frsize)) {
@@ -31,7 +31,7 @@ impl Reserve {
     }
 
     /// Fails unless as much again is free, since with less the journal would soon fail again.
-    pub fn fill(&self) -> io::Result<()> {
+    pub(crate) fn fill(&self) -> io::Result<()> {
         let mut options = File::options();
         let file = (options.write(true).create(true).truncate(false)).open(&self.path)?;
         let bytes = self.bytes();
@@ -47,7 +47,7 @@ impl Reserve {
         }
     }
 
-    pub fn release(&self) -> io::Result<()> {
+    pub(crate) fn release(&self) -> io::Result<()> {
         File::create(&self.path).map(drop)
     }
 }

@@ -23,9 +23,9 @@ const TRIM_STEP: Duration = Duration::from_millis(1);
 /// A close trims for at most this long, and leaves the rest for the next start.
 const LAST_TRIM_STEP: Duration = Duration::from_millis(500);
 
-pub type Reply<T> = oneshot::Sender<Result<T, Fault>>;
+pub(crate) type Reply<T> = oneshot::Sender<Result<T, Fault>>;
 
-pub enum Job {
+pub(crate) enum Job {
     /// The writer's [`Need`] has changed.
     Wake,
     /// An append that has to wait for the disk.
@@ -37,7 +37,7 @@ pub enum Job {
     Close,
 }
 
-pub struct SyncThread {
+pub(crate) struct SyncThread {
     writer: Arc<Mutex<Writer>>,
     wal: Wal,
     reserve: Reserve,
@@ -49,7 +49,7 @@ pub struct SyncThread {
 }
 
 impl SyncThread {
-    pub fn new(
+    pub(crate) fn new(
         writer: Arc<Mutex<Writer>>,
         folder: &Folder,
         first: Position,
@@ -68,7 +68,7 @@ impl SyncThread {
     }
 
     /// Tells `prepared` whether the journal can be written, once the start's slow work is done.
-    pub fn run(mut self, jobs: &Receiver<Job>, prepared: &Sender<bool>) {
+    pub(crate) fn run(mut self, jobs: &Receiver<Job>, prepared: &Sender<bool>) {
         let mut is_healthy = self.in_background(Self::prepare);
         _ = prepared.send(is_healthy);
         loop {

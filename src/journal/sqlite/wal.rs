@@ -14,7 +14,7 @@ use super::writer::Writer;
 /// Syncing less than this is hardly faster.
 const LAST_PASS_BYTES: usize = 64 << 10;
 
-pub struct Wal {
+pub(crate) struct Wal {
     checkpointer: Connection,
     reader: Connection,
     wal_file: File,
@@ -23,7 +23,7 @@ pub struct Wal {
 }
 
 impl Wal {
-    pub fn open(folder: &Folder) -> Result<Self, Refusal> {
+    pub(crate) fn open(folder: &Folder) -> Result<Self, Refusal> {
         let open = |path: PathBuf| File::options().write(true).open(path);
         Ok(Self {
             checkpointer: layout::connect(&folder.database())?,
@@ -34,20 +34,20 @@ impl Wal {
     }
 
     /// Makes every commit so far survive a power cut.
-    pub fn sync(&self, writer: &Mutex<Writer>) -> Result<(), Fault> {
+    pub(crate) fn sync(&self, writer: &Mutex<Writer>) -> Result<(), Fault> {
         writer.blocking_lock().unsynced = false;
         Ok(self.wal_file.sync_data()?)
     }
 
     /// The sizes of the main file and of the WAL.
-    pub fn file_bytes(&self) -> Result<(u64, u64), Fault> {
+    pub(crate) fn file_bytes(&self) -> Result<(u64, u64), Fault> {
         let (main, wal) = (self.main_file.metadata()?, self.wal_file.metadata()?);
         Ok((main.len(), wal.len()))
     }
 
     /// Empties the WAL into the main file. It copies in passes, each of what was appended during
     /// the one before. Only the last holds up appends, so it should have little left to copy.
-    pub fn checkpoint(&mut self, writer: &Mutex<Writer>) -> Result<(), Fault> {
+    pub(crate) fn checkpoint(&mut self, writer: &Mutex<Writer>) -> Result<(), Fault> {
         let mut locked = writer.blocking_lock();
         let mut start = 0;
         loop {

@@ -12,9 +12,9 @@ use super::layout::{self, PAGE_BYTES};
 use crate::journal::Position;
 
 /// The WAL is checkpointed at this size, as estimated from what was written.
-pub const CHECKPOINT_BYTES: usize = 4 << 20;
+pub(crate) const CHECKPOINT_BYTES: usize = 4 << 20;
 /// At this size the disk has fallen behind, and appends wait for it.
-pub const MAX_WAL_BYTES: usize = 8 * CHECKPOINT_BYTES;
+pub(crate) const MAX_WAL_BYTES: usize = 8 * CHECKPOINT_BYTES;
 /// A WAL file that grew past this is cut back. Up to here it is reused, which is faster.
 const KEPT_WAL_BYTES: usize = 4 * CHECKPOINT_BYTES;
 /// About what one step of a trim adds to the WAL.
@@ -30,7 +30,7 @@ const MAX_FREE_PAGES: i64 = 8_192;
 
 /// What the WAL is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
+pub(crate) enum Need {
     Nothing,
     Sync,
     Checkpoint,
@@ -38,7 +38,7 @@ pub enum Need {
     CheckpointFirst,
 }
 
-pub struct Writer {
+pub(crate) struct Writer {
     connection: Connection,
     next: Position,
     format: u32,
@@ -49,7 +49,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn open(
+    pub(crate) fn open(
         path: &Path,
         next: Position,
         format: u32,
@@ -70,15 +70,15 @@ impl Writer {
         })
     }
 
-    pub fn next(&self) -> Position {
+    pub(crate) fn next(&self) -> Position {
         self.next
     }
 
-    pub fn wal_bytes(&self) -> usize {
+    pub(crate) fn wal_bytes(&self) -> usize {
         self.wal_bytes
     }
 
-    pub fn need(&self) -> Need {
+    pub(crate) fn need(&self) -> Need {
         match self.wal_bytes {
             _ if self.needs_recovery => Need::CheckpointFirst,
             MAX_WAL_BYTES.. => Need::CheckpointFirst,
@@ -89,7 +89,7 @@ impl Writer {
     }
 
     /// A retry takes the same position, so it replaces a failed commit that did reach the file.
-    pub fn append(&mut self, entry: &[u8]) -> Result<Position, Fault> {
+    pub(crate) fn append(&mut self, entry: &[u8]) -> Result<Position, Fault> {
         let position = self.next;
         self.write(PAGE_BYTES + entry.len(), |connection| {
             insert(connection, position, entry)
@@ -100,7 +100,7 @@ impl Writer {
 
     /// Overwrites the whole database in one commit, and gives its new first position. The commit
     /// is only as large as the new entries, while deleting the old would write to the WAL for each.
-    pub fn replace(&mut self, entries: &[Vec<u8>], format: u32) -> Result<Position, Fault> {
+    pub(crate) fn replace(&mut self, entries: &[Vec<u8>], format: u32) -> Result<Position, Fault> {
         let (first, format) = (self.next, self.format.max(format));
         let new = Connection::open_in_memory()?;
         layout::create_tables(&new, first, format)?;
@@ -115,7 +115,7 @@ impl Writer {
         Ok(first)
     }
 
-    pub fn raise_format(&mut self, format: u32) -> Result<(), Fault> {
+    pub(crate) fn raise_format(&mut self, format: u32) -> Result<(), Fault> {
         let format = self.format.max(format);
         self.write(PAGE_BYTES, |connection| {
             connection.pragma_update(None, "user_version", format)
@@ -125,7 +125,11 @@ impl Writer {
     }
 
     /// Moves the head to `first`, then frees space while `has_time`. Returns whether all is done.
-    pub fn trim(&mut self, first: Position, has_time: impl Fn() -> bool) -> Result<bool, Fault> {
+    pub(crate) fn trim(
+        &mut self,
+        first: Position,
+        has_time: impl Fn() -> bool,
+    ) -> Result<bool, Fault> {
         self.write(TRIM_STEP_BYTES, |connection| {
             let step = connection.transaction()?;
             step.prepare_cached("UPDATE head SET first = ?1, checksum = ?2 WHERE first < ?1")?
@@ -144,7 +148,7 @@ impl Writer {
     }
 
     /// Deletes the entries before `first` that a trim passes over. This is not brief.
-    pub fn delete_huge_entries(&mut self, first: Position) -> Result<(), Fault> {
+    pub(crate) fn delete_huge_entries(&mut self, first: Position) -> Result<(), Fault> {
         self.write(0, |connection| {
             let delete = "DELETE FROM entries WHERE position < ?1 AND length(entry) > ?2";
             connection.execute(delete, (first.cast_signed(), HUGE_ENTRY_BYTES))
@@ -153,14 +157,14 @@ impl Writer {
     }
 
     /// Copies all of the WAL to the main file, and gives the WAL's space back. This is not brief.
-    pub fn truncate_wal(&mut self) -> Result<(), Fault> {
+    pub(crate) fn truncate_wal(&mut self) -> Result<(), Fault> {
         self.write(0, |connection| {
             connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
         })
     }
 
     /// Copies what is left of the WAL to the main file, and restarts the WAL.
-    pub fn restart_wal(&mut self) -> Result<(), Fault> {
+    pub(crate) fn restart_wal(&mut self) -> Result<(), Fault> {
         let format = self.format;
         self.write(0, |connection| {
             connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;

@@ -3,22 +3,22 @@
 //! It is a union-find. Groups never part again, which costs nothing but a shared queue.
 
 /// The id of one of its accounts.
-pub type GroupId = usize;
+pub(crate) type GroupId = usize;
 
 #[derive(Default)]
-pub struct Groups {
+pub(crate) struct Groups {
     parents: Vec<usize>,
     sizes: Vec<usize>,
 }
 
 impl Groups {
     /// The next account, in a group of its own.
-    pub fn add(&mut self) {
+    pub(crate) fn add(&mut self) {
         self.parents.push(self.parents.len());
         self.sizes.push(1);
     }
 
-    pub fn of(&self, mut account: usize) -> GroupId {
+    pub(crate) fn of(&self, mut account: usize) -> GroupId {
         while self.parents[account] != account {
             account = self.parents[account];
         }
@@ -26,7 +26,7 @@ impl Groups {
     }
 
     /// Gives the group that became part of the other, if they were apart.
-    pub fn join(&mut self, one: usize, other: usize) -> Option<GroupId> {
+    pub(crate) fn join(&mut self, one: usize, other: usize) -> Option<GroupId> {
         let mut groups = [self.of(one), self.of(other)];
         groups.sort_by_key(|group| self.sizes[*group]);
         let [smaller, larger] = groups;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Index};
 use std::time::Duration;
 
-pub use self::groups::GroupId;
+pub(crate) use self::groups::GroupId;
 use self::groups::Groups;
 use self::suggestions::Suggestions;
 use super::call::{CallError, Invalid, at_most};
@@ -15,10 +15,10 @@ use super::state::SetId;
 use crate::config::{self, Kind, Limit, MAX_NAME_BYTES};
 
 /// A name keeps its id through every reload, so a reload need not visit what refers to it.
-pub type AccountId = usize;
+pub(crate) type AccountId = usize;
 
 #[derive(Default)]
-pub struct Account {
+pub(crate) struct Account {
     pub name: String,
     pub is_in_force: bool,
     pub policy: config::Account,
@@ -33,7 +33,7 @@ pub struct Account {
 }
 
 #[derive(Default)]
-pub struct Accounts {
+pub(crate) struct Accounts {
     all: Vec<Account>,
     ids: BTreeMap<String, AccountId>,
     groups: Groups,
@@ -43,18 +43,18 @@ pub struct Accounts {
 }
 
 impl Account {
-    pub fn limits(&self) -> impl Iterator<Item = (&Limit, SetId)> {
+    pub(crate) fn limits(&self) -> impl Iterator<Item = (&Limit, SetId)> {
         self.policy.limits.iter().zip(self.sets.iter().copied())
     }
 }
 
 impl Accounts {
-    pub fn get(&self, name: &str) -> Option<AccountId> {
+    pub(crate) fn get(&self, name: &str) -> Option<AccountId> {
         let id = self.ids.get(name).copied();
         id.filter(|id| self[*id].is_in_force)
     }
 
-    pub fn find(&self, name: &str) -> Result<AccountId, CallError> {
+    pub(crate) fn find(&self, name: &str) -> Result<AccountId, CallError> {
         if let Some(id) = self.get(name) {
             return Ok(id);
         }
@@ -69,17 +69,17 @@ impl Accounts {
     }
 
     /// The next by name, in force or not. No name is empty, so "" gives the first.
-    pub fn after(&self, name: &str) -> Option<AccountId> {
+    pub(crate) fn after(&self, name: &str) -> Option<AccountId> {
         let mut later = (self.ids).range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
         later.next().map(|(_, id)| *id)
     }
 
-    pub fn group(&self, id: AccountId) -> GroupId {
+    pub(crate) fn group(&self, id: AccountId) -> GroupId {
         self.groups.of(id)
     }
 
     /// Gives a new name an account that is not yet in force.
-    pub fn id(&mut self, name: &str) -> AccountId {
+    pub(crate) fn id(&mut self, name: &str) -> AccountId {
         *self.ids.entry(name.to_owned()).or_insert_with(|| {
             self.groups.add();
             self.all.push(Account {
@@ -91,7 +91,12 @@ impl Accounts {
     }
 
     /// A pool's members must be in force.
-    pub fn put_in_force(&mut self, id: AccountId, policy: config::Account, sets: Vec<SetId>) {
+    pub(crate) fn put_in_force(
+        &mut self,
+        id: AccountId,
+        policy: config::Account,
+        sets: Vec<SetId>,
+    ) {
         let members: Vec<_> = policy
             .members
             .iter()
@@ -119,7 +124,7 @@ impl Accounts {
     }
 
     /// No pool in force may have it as a member.
-    pub fn remove(&mut self, id: AccountId) {
+    pub(crate) fn remove(&mut self, id: AccountId) {
         self.changed_groups.push(self.group(id));
         let name = std::mem::take(&mut self.all[id].name);
         self.suggestions.remove(&name);

@@ -14,7 +14,7 @@ const NEIGHBOURS: usize = 4;
 type Order = BTreeSet<(String, String)>;
 
 #[derive(Default)]
-pub struct Suggestions([Order; 2]);
+pub(crate) struct Suggestions([Order; 2]);
 
 fn keys(name: &str) -> [(String, String); 2] {
     let by_start = name.to_lowercase();
@@ -23,19 +23,19 @@ fn keys(name: &str) -> [(String, String); 2] {
 }
 
 impl Suggestions {
-    pub fn insert(&mut self, name: &str) {
+    pub(crate) fn insert(&mut self, name: &str) {
         for (order, key) in self.0.iter_mut().zip(keys(name)) {
             order.insert(key);
         }
     }
 
-    pub fn remove(&mut self, name: &str) {
+    pub(crate) fn remove(&mut self, name: &str) {
         for (order, key) in self.0.iter_mut().zip(keys(name)) {
             order.remove(&key);
         }
     }
 
-    pub fn nearest(&self, name: &str) -> &str {
+    pub(crate) fn nearest(&self, name: &str) -> &str {
         let mut near = BTreeSet::new();
         for (order, key) in self.0.iter().zip(keys(name)) {
             let reach = if order.len() <= 4 * NEIGHBOURS {

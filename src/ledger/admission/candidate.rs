@@ -9,17 +9,17 @@ use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{CounterKey, Recorder, SetId, key};
 
 /// One for a provider; for a pool, one for each member that the cost can fit.
-pub type Candidates = SmallVec<[Candidate; 1]>;
+pub(crate) type Candidates = SmallVec<[Candidate; 1]>;
 
 #[derive(Debug)]
-pub struct Candidate {
+pub(crate) struct Candidate {
     pub provider: AccountId,
     pub checks: SmallVec<[Check; 3]>,
 }
 
 /// A constraint, as it applies to one call.
 #[derive(Debug)]
-pub struct Check {
+pub(crate) struct Check {
     pub constraint: Constraint,
     pub account: AccountId,
     /// The limit's position and the call's cost in its unit. Both are 0 for a pause.
@@ -29,14 +29,14 @@ pub struct Check {
 
 /// Something that can hold a call back.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Constraint {
+pub(crate) enum Constraint {
     Pause(AccountId, CounterKey),
     Counter(SetId, CounterKey),
 }
 
 impl Candidate {
     /// The counters that a grant charges.
-    pub fn counters(&self) -> impl Iterator<Item = (SetId, &str, &Check)> {
+    pub(crate) fn counters(&self) -> impl Iterator<Item = (SetId, &str, &Check)> {
         self.checks
             .iter()
             .filter_map(|check| match &check.constraint {
@@ -95,7 +95,7 @@ impl Candidate {
 }
 
 impl Check {
-    pub fn limit<'a>(&self, accounts: &'a Accounts) -> Option<&'a Limit> {
+    pub(crate) fn limit<'a>(&self, accounts: &'a Accounts) -> Option<&'a Limit> {
         match self.constraint {
             Constraint::Counter(..) => accounts[self.account].policy.limits.get(self.position),
             Constraint::Pause(..) => None,
@@ -103,7 +103,7 @@ impl Check {
     }
 
     /// Empty for a pause.
-    pub fn limit_name(&self, accounts: &Accounts) -> String {
+    pub(crate) fn limit_name(&self, accounts: &Accounts) -> String {
         self.limit(accounts)
             .map(|limit| limit.name.clone())
             .unwrap_or_default()
@@ -111,7 +111,7 @@ impl Check {
 }
 
 /// Fills `found`, which is too large to move for every call.
-pub fn find_candidates(
+pub(crate) fn find_candidates(
     Quotas {
         accounts, state, ..
     }: &mut Quotas,
@@ -144,7 +144,10 @@ pub fn find_candidates(
 
 /// Which of the limit's counters the labels pick: none if it does not apply to them.
 /// Fails with a label that is needed to tell.
-pub fn key_in<'a>(limit: &'a Limit, labels: &Labels) -> Result<Option<CounterKey>, &'a String> {
+pub(crate) fn key_in<'a>(
+    limit: &'a Limit,
+    labels: &Labels,
+) -> Result<Option<CounterKey>, &'a String> {
     let mut applies = true;
     for (name, wanted) in &limit.matches {
         applies &= key::value(name, labels).ok_or(name)? == wanted;
@@ -152,7 +155,7 @@ pub fn key_in<'a>(limit: &'a Limit, labels: &Labels) -> Result<Option<CounterKey
     applies.then(|| key::of(&limit.per, labels)).transpose()
 }
 
-pub fn cost_in(limit: &Limit, cost: &Cost) -> Option<u64> {
+pub(crate) fn cost_in(limit: &Limit, cost: &Cost) -> Option<u64> {
     match limit.kind {
         Kind::InFlight { .. } => Some(1),
         _ => cost

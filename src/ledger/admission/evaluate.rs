@@ -11,19 +11,19 @@ use crate::ledger::call::{Denial, Reason, UNKNOWN_WAIT};
 use crate::ledger::quotas::Quotas;
 use crate::ledger::time::{Instant, NANOSECOND};
 
-pub enum Evaluation {
+pub(crate) enum Evaluation {
     /// The position of the first candidate that nothing holds back.
     Clear(usize),
     Held(Held),
 }
 
 /// The obstacles of each candidate. Each has at least one.
-pub struct Held(pub SmallVec<[Obstacles; 1]>);
+pub(crate) struct Held(pub SmallVec<[Obstacles; 1]>);
 
 type Obstacles = SmallVec<[Obstacle; 2]>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Obstacle {
+pub(crate) struct Obstacle {
     /// The position of its check.
     pub check: usize,
     pub reason: Reason,
@@ -53,7 +53,7 @@ impl Obstacle {
 
 impl Held {
     /// Whether some candidate may be clear within this time.
-    pub fn is_worth_waiting(&self, time_left: Duration) -> bool {
+    pub(crate) fn is_worth_waiting(&self, time_left: Duration) -> bool {
         let outlasts =
             |it: &Obstacle| it.certainty == WaitCertainty::Certain && it.wait > time_left;
         !time_left.is_zero()
@@ -64,7 +64,7 @@ impl Held {
     }
 
     /// It names the longest obstacle of the candidate that clears first.
-    pub fn denial(&self, accounts: &Accounts, candidates: &[Candidate]) -> Denial {
+    pub(crate) fn denial(&self, accounts: &Accounts, candidates: &[Candidate]) -> Denial {
         let longest = self
             .0
             .iter()
@@ -86,7 +86,7 @@ impl Held {
 }
 
 /// `blocked_until` tells whether a waiter ahead of this call blocks a counter, and for how long.
-pub fn evaluate(
+pub(crate) fn evaluate(
     quotas: &mut Quotas,
     candidates: &[Candidate],
     blocked_until: impl Fn(&Constraint) -> Option<Instant>,

@@ -18,7 +18,7 @@ use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{REMEMBER_FOR, Recorder, Request};
 
 /// `target` is the provider or pool that the call named.
-pub fn grant(
+pub(crate) fn grant(
     quotas: &mut Quotas,
     call: &Call,
     target: AccountId,
@@ -86,7 +86,7 @@ pub fn grant(
 }
 
 /// The grant that this call's `request_id` already has.
-pub fn repeated_grant(state: &Recorder, call: &Call) -> Result<Option<Grant>, Invalid> {
+pub(crate) fn repeated_grant(state: &Recorder, call: &Call) -> Result<Option<Grant>, Invalid> {
     if call.request_id.is_empty() {
         return Ok(None);
     }

@@ -7,6 +7,6 @@ mod candidate;
 mod evaluate;
 mod grant;
 
-pub use self::candidate::{Candidates, Constraint, cost_in, find_candidates, key_in};
-pub use self::evaluate::{Evaluation, Held, Obstacle, evaluate};
-pub use self::grant::{grant, repeated_grant};
+pub(crate) use self::candidate::{Candidates, Constraint, cost_in, find_candidates, key_in};
+pub(crate) use self::evaluate::{Evaluation, Held, Obstacle, evaluate};
+pub(crate) use self::grant::{grant, repeated_grant};

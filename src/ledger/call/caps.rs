@@ -1,7 +1,7 @@
 //! The bounds on a call and on the ledger's state.
 
 /// Entries in a call's `cost`, and in its `labels`.
-pub const MAX_ENTRIES: usize = 64;
+pub(crate) const MAX_ENTRIES: usize = 64;
 
 pub const MAX_REQUEST_ID_BYTES: usize = 128;
 
@@ -34,7 +34,7 @@ impl Default for Caps {
 
 /// A cap at which calls are refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cap {
+pub(crate) enum Cap {
     Waiters,
     Counters,
     LogEntries,

@@ -6,8 +6,9 @@ mod error;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub(crate) use self::caps::Cap;
 use self::caps::MAX_ENTRIES;
-pub use self::caps::{Cap, Caps, MAX_REQUEST_ID_BYTES};
+pub use self::caps::{Caps, MAX_REQUEST_ID_BYTES};
 pub use self::error::{CallError, Invalid, Unavailable};
 use super::format::v1;
 use super::time::SECOND;

@@ -13,7 +13,7 @@ use crate::ledger::state::{CurrentSet, SetId};
 use crate::ledger::time::{Instant, Now};
 
 /// Charges each limit with what the provider counts beyond our own count.
-pub fn charge(
+pub(crate) fn charge(
     Quotas {
         accounts,
         state,

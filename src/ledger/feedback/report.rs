@@ -29,7 +29,7 @@ pub struct Reported {
     pub lease: Duration,
 }
 
-pub fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, CallError> {
+pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, CallError> {
     let receipt = read_receipt(report)?;
     let receipt = receipt.as_ref();
     let (name, labels) = match receipt {

@@ -24,7 +24,7 @@ struct Charge<'a> {
 }
 
 /// `real_cost` is `None` for a call that was never sent.
-pub fn settle(
+pub(crate) fn settle(
     Quotas {
         accounts, state, ..
     }: &mut Quotas,
@@ -69,7 +69,7 @@ pub fn settle(
 }
 
 /// Gives the shortest of the renewed leases. A slot that has lapsed may be another's by now.
-pub fn renew(
+pub(crate) fn renew(
     Quotas {
         accounts, state, ..
     }: &mut Quotas,

@@ -16,7 +16,7 @@ const FIRST_BACKOFF: Duration = SECOND;
 const LONGEST_BACKOFF: Duration = MINUTE;
 
 /// Gives how long calls with these labels stay paused.
-pub fn follow(
+pub(crate) fn follow(
     Quotas {
         accounts,
         state,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Content that states its own length, so that a build which does not know its kind can step over
 /// it. No kind is defined yet.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Extension<'a> {
+pub(crate) struct Extension<'a> {
     pub kind: u32,
     /// Whether ignoring it could let a call over a limit. A build that does not know the kind then
     /// refuses the whole as newer. Otherwise it skips it, and its next snapshot drops it.

@@ -10,13 +10,13 @@ mod entries;
 mod extension;
 pub mod grant_id;
 mod record;
-pub mod v1;
+pub(crate) mod v1;
 
 use serde::Serialize;
 
 pub use self::entries::Entries;
-pub use self::extension::Extension;
-pub use self::record::{DELAYS, Record, decode};
+pub(crate) use self::extension::Extension;
+pub(crate) use self::record::{DELAYS, Record, decode};
 
 fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
     // Writing to a `Vec` cannot fail, and every stored type has a known length.

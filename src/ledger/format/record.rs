@@ -9,10 +9,10 @@ use super::v1::{Charge, Definition, Nanos, Request, Saved, Serial, SetId, Stamp,
 /// No set has this id. [`Record::Backfilled`] with it lists slow commits, each as the two pairs
 /// `(first decision, delay)` and `(answer, 0)`. Builds that predate this ignore an unknown set, so
 /// it needs no newer format.
-pub const DELAYS: SetId = SetId::MAX;
+pub(crate) const DELAYS: SetId = SetId::MAX;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Record<'a> {
+pub(crate) enum Record<'a> {
     /// The time of the records that follow.
     Clock(Time),
     /// The next grant was made. Its charges follow.
@@ -98,7 +98,7 @@ impl Record<'_> {
 }
 
 /// The records of one journal entry. It ends after the first that cannot be read.
-pub fn decode(mut entry: &[u8]) -> impl Iterator<Item = postcard::Result<Record<'_>>> {
+pub(crate) fn decode(mut entry: &[u8]) -> impl Iterator<Item = postcard::Result<Record<'_>>> {
     std::iter::from_fn(move || {
         let bytes = Some(std::mem::take(&mut entry)).filter(|bytes| !bytes.is_empty())?;
         Some(postcard::take_from_bytes(bytes).map(|(record, rest)| {

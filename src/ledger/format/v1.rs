@@ -8,11 +8,11 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// A length of time, or an instant counted from the Unix epoch.
-pub type Nanos = u64;
-pub type Serial = u64;
-pub type SetId = u32;
+pub(crate) type Nanos = u64;
+pub(crate) type Serial = u64;
+pub(crate) type SetId = u32;
 /// When, and how much.
-pub type Charge = (Nanos, u64);
+pub(crate) type Charge = (Nanos, u64);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Time {
@@ -27,7 +27,7 @@ pub struct Stamp {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Request {
+pub(crate) struct Request {
     pub id: String,
     pub fingerprint: u32,
     pub account: String,
@@ -37,7 +37,7 @@ pub struct Request {
 }
 
 /// [`Request::fingerprint`]. A cost of one request is the same as none.
-pub fn fingerprint(
+pub(crate) fn fingerprint(
     provider: &str,
     cost: &BTreeMap<String, u64>,
     labels: &BTreeMap<String, String>,
@@ -50,14 +50,14 @@ pub fn fingerprint(
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Throttle {
+pub(crate) struct Throttle {
     pub until: Nanos,
     pub first_later_grant: Serial,
     pub backoff: Nanos,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Definition {
+pub(crate) struct Definition {
     pub account: String,
     pub unit: String,
     pub per: Vec<String>,
@@ -72,7 +72,7 @@ pub struct Definition {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Kind {
+pub(crate) enum Kind {
     Sliding,
     Bucket,
     Calendar {
@@ -84,7 +84,7 @@ pub enum Kind {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Period {
+pub(crate) enum Period {
     Minute,
     Hour,
     Day,
@@ -93,7 +93,7 @@ pub enum Period {
 
 /// A piece of state in a snapshot. It replaces what the records before it made of that piece.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Saved {
+pub(crate) enum Saved {
     Settled {
         index: u64,
         bits: [u64; 8],
@@ -109,7 +109,7 @@ pub enum Saved {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Meter {
+pub(crate) enum Meter {
     Sliding(LogPart),
     Bucket {
         unpaid: LogPart,
@@ -125,21 +125,21 @@ pub enum Meter {
 
 /// Replaces a log from `from` on. The parts after it bring the rest back.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct LogPart {
+pub(crate) struct LogPart {
     pub from: Nanos,
     /// Each charge's time since the one before, which is short to store, and its amount.
     pub charges: Vec<(Nanos, u64)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct PeriodUsage {
+pub(crate) struct PeriodUsage {
     pub opened: Time,
     pub end: Nanos,
     pub used: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct ReportedUsage {
+pub(crate) struct ReportedUsage {
     pub total: u64,
     pub external: Vec<(Nanos, u64)>,
 }

@@ -17,7 +17,7 @@ type Ticks = u128;
 const SKIP_EVERY: usize = 16;
 
 #[derive(Clone, Debug)]
-pub struct Bucket {
+pub(crate) struct Bucket {
     pub unpaid: Log,
     /// When refill finished the last charge that it paid off.
     pub paid_until: Ticks,
@@ -44,7 +44,7 @@ fn units_paid_in(context: &Context<'_>, ticks: Ticks) -> u64 {
 }
 
 impl Bucket {
-    pub fn new(context: &Context<'_>) -> Self {
+    pub(crate) fn new(context: &Context<'_>) -> Self {
         Self {
             unpaid: Log::default(),
             paid_until: 0,
@@ -52,7 +52,7 @@ impl Bucket {
         }
     }
 
-    pub fn refill(&mut self, context: &Context<'_>) {
+    pub(crate) fn refill(&mut self, context: &Context<'_>) {
         while let Some(earlier) = context.earlier_refills.get(self.refills_seen) {
             self.refills_seen += 1;
             let rule = Rule {
@@ -77,11 +77,11 @@ impl Bucket {
         self.pay_off(context);
     }
 
-    pub fn used(&self, context: &Context<'_>) -> u64 {
+    pub(crate) fn used(&self, context: &Context<'_>) -> u64 {
         self.unpaid.total() - self.paid_of_first(context)
     }
 
-    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
+    pub(crate) fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
         if self.used(context) <= allowed {
             return Duration::ZERO;
         }
@@ -104,7 +104,7 @@ impl Bucket {
     }
 
     /// Only the part that refill has not paid yet comes back.
-    pub fn refund(&mut self, context: &Context<'_>, at: Instant, mut amount: u64) {
+    pub(crate) fn refund(&mut self, context: &Context<'_>, at: Instant, mut amount: u64) {
         if self.unpaid.first_time() == Some(at) {
             let charged = (self.unpaid).sum_of_first(self.unpaid.index_at(at + NANOSECOND));
             let begun = (self.progress(context)).div_ceil(ticks_to_pay(context, 1).max(1));

@@ -12,13 +12,13 @@ use super::rule::Rule;
 use crate::ledger::time::{HOUR, Instant, MILLISECOND, Now, nanos};
 
 #[derive(Clone, Debug, Default)]
-pub struct Calendar {
+pub(crate) struct Calendar {
     pub periods: Vec<PeriodUsage>,
     pub last_charged_at: Instant,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct PeriodUsage {
+pub(crate) struct PeriodUsage {
     /// When it was first charged. Earlier grants have no part in it.
     pub opened: Now,
     /// On the wall clock as it stood then.
@@ -71,7 +71,7 @@ impl PeriodUsage {
 
 impl Calendar {
     /// An ended period is kept for a while, in case the clock steps back into it.
-    pub fn expire(&mut self, &Context { rule, now, .. }: &Context<'_>) {
+    pub(crate) fn expire(&mut self, &Context { rule, now, .. }: &Context<'_>) {
         let at = now.at - rule.span.min(HOUR);
         self.periods.retain_mut(|period| {
             period.corrected_skew = period.correction(rule, now);
@@ -79,12 +79,12 @@ impl Calendar {
         });
     }
 
-    pub fn used(&self, context: &Context<'_>) -> u64 {
+    pub(crate) fn used(&self, context: &Context<'_>) -> u64 {
         let used = self.counted(context).map(|period| period.used);
         used.max().unwrap_or(0)
     }
 
-    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
+    pub(crate) fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
         let Context { rule, now, .. } = *context;
         let full = self.counted(context).filter(|period| period.used > allowed);
         let waits = full.map(|period| match period.end(rule, now).since(now.wall()) {
@@ -95,7 +95,7 @@ impl Calendar {
         waits.max().unwrap_or_default()
     }
 
-    pub fn charge(&mut self, context: &Context<'_>, time: Now, amount: u64) {
+    pub(crate) fn charge(&mut self, context: &Context<'_>, time: Now, amount: u64) {
         let rule = context.rule;
         for wall in [time.wall(), time.wall() + rule.margin] {
             if (self.periods.iter()).all(|period| period.end(rule, time) <= wall) {
@@ -116,7 +116,7 @@ impl Calendar {
         self.last_charged_at = time.at;
     }
 
-    pub fn refund(&mut self, rule: &Rule, granted: Now, amount: u64) {
+    pub(crate) fn refund(&mut self, rule: &Rule, granted: Now, amount: u64) {
         for period in &mut self.periods {
             if period.opened.at <= granted.at && period.may_be_open(rule, granted) {
                 period.used = period.used.saturating_sub(amount);
@@ -125,7 +125,7 @@ impl Calendar {
     }
 
     /// Single grants are not kept, so the total is dated with the last of them.
-    pub fn as_charge(&self, context: &Context<'_>) -> Charge {
+    pub(crate) fn as_charge(&self, context: &Context<'_>) -> Charge {
         (self.last_charged_at, self.used(context))
     }
 

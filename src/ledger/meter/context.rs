@@ -7,7 +7,7 @@ use super::rule::{Amount, Rule};
 use crate::ledger::time::{Instant, Now};
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     pub rule: &'a Rule,
     pub amount: Amount,
     /// Oldest first.
@@ -19,7 +19,7 @@ pub struct Context<'a> {
 /// How a bucket refilled before a reload. Each counter catches up when it is next used, so that
 /// the reload need not visit them all.
 #[derive(Clone, Copy, Debug)]
-pub struct EarlierRefill {
+pub(crate) struct EarlierRefill {
     pub until: Now,
     pub amount: Amount,
     pub margin: Duration,

@@ -15,14 +15,14 @@ const MAX_DELAYS: usize = 512;
 
 /// One slow commit, or several that were merged.
 #[derive(Clone, Copy, Debug)]
-pub struct Delay {
+pub(crate) struct Delay {
     first_decision: Instant,
     longest: Duration,
     last_answer: Instant,
 }
 
 #[derive(Debug, Default)]
-pub struct Delays {
+pub(crate) struct Delays {
     /// Oldest first.
     past: Vec<Delay>,
     /// The oldest decision that still waits for the journal.
@@ -31,7 +31,7 @@ pub struct Delays {
 
 impl Delay {
     /// `None` for a commit that was quick.
-    pub fn of_commit(first_decision: Instant, last_answer: Instant) -> Option<Self> {
+    pub(crate) fn of_commit(first_decision: Instant, last_answer: Instant) -> Option<Self> {
         let longest = last_answer.since(first_decision);
         (longest >= SHORTEST).then_some(Self {
             first_decision,
@@ -40,19 +40,19 @@ impl Delay {
         })
     }
 
-    pub fn save(&self) -> [v1::Charge; 2] {
+    pub(crate) fn save(&self) -> [v1::Charge; 2] {
         let first = (self.first_decision.as_nanos(), nanos(self.longest));
         [first, (self.last_answer.as_nanos(), 0)]
     }
 }
 
 impl Delays {
-    pub fn save(&self) -> Vec<v1::Charge> {
+    pub(crate) fn save(&self) -> Vec<v1::Charge> {
         self.past.iter().flat_map(Delay::save).collect()
     }
 
     /// Adds those that are newer than any it has.
-    pub fn restore(&mut self, saved: &[v1::Charge]) {
+    pub(crate) fn restore(&mut self, saved: &[v1::Charge]) {
         for &[(first_decision, longest), (last_answer, _)] in saved.as_chunks().0 {
             self.push(Delay {
                 first_decision: Instant::from_nanos(first_decision),

@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use self::bucket::Bucket;
 use self::calendar::Calendar;
-pub use self::context::{Context, EarlierRefill};
-pub use self::delays::{Delay, Delays};
-pub use self::log::{Charge, Log};
-pub use self::period::{lands_in_later_period, period_end};
-pub use self::rule::{Amount, Kind, Rule};
-pub use self::saved::Rest;
+pub(crate) use self::context::{Context, EarlierRefill};
+pub(crate) use self::delays::{Delay, Delays};
+pub(crate) use self::log::{Charge, Log};
+pub(crate) use self::period::{lands_in_later_period, period_end};
+pub(crate) use self::rule::{Amount, Kind, Rule};
+pub(crate) use self::saved::Rest;
 use self::slots::Slots;
 use super::format::v1::{self, Serial};
 use super::time::Now;
@@ -32,7 +32,7 @@ pub struct Stamp {
 }
 
 #[derive(Clone, Debug)]
-pub enum Meter {
+pub(crate) enum Meter {
     Sliding(Log),
     // Boxed to keep a million sliding counters small.
     Bucket(Box<Bucket>),
@@ -41,7 +41,7 @@ pub enum Meter {
 }
 
 impl Meter {
-    pub fn new(context: &Context<'_>) -> Self {
+    pub(crate) fn new(context: &Context<'_>) -> Self {
         match context.rule.kind {
             Kind::Sliding => Self::Sliding(Log::default()),
             Kind::Bucket => Self::Bucket(Box::new(Bucket::new(context))),
@@ -51,7 +51,7 @@ impl Meter {
     }
 
     /// It depends on time alone, so it needs no record.
-    pub fn expire(&mut self, context: &Context<'_>) {
+    pub(crate) fn expire(&mut self, context: &Context<'_>) {
         match self {
             Self::Sliding(log) => {
                 let age = context.rule.span_and_margin();
@@ -68,7 +68,7 @@ impl Meter {
         }
     }
 
-    pub fn entries(&self) -> usize {
+    pub(crate) fn entries(&self) -> usize {
         match self {
             Self::Sliding(log) => log.len(),
             Self::Bucket(bucket) => bucket.unpaid.len(),
@@ -77,7 +77,7 @@ impl Meter {
         }
     }
 
-    pub fn used(&self, context: &Context<'_>) -> u64 {
+    pub(crate) fn used(&self, context: &Context<'_>) -> u64 {
         match self {
             Self::Sliding(log) => log.total(),
             Self::Bucket(bucket) => bucket.used(context),
@@ -87,7 +87,7 @@ impl Meter {
     }
 
     /// How long until at most `allowed` is used. For slots, until the next lease ends.
-    pub fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
+    pub(crate) fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
         match self {
             Self::Sliding(log) if log.total() > allowed => {
                 let last_to_leave = log.time_reaching(log.total() - allowed);
@@ -102,7 +102,7 @@ impl Meter {
     }
 
     /// Charging slots again for the same grant renews its lease.
-    pub fn charge(&mut self, context: &Context<'_>, stamp: Stamp, amount: u64) {
+    pub(crate) fn charge(&mut self, context: &Context<'_>, stamp: Stamp, amount: u64) {
         match self {
             Self::Sliding(log) => log.push((stamp.time.at, amount)),
             Self::Bucket(bucket) => bucket.unpaid.push((stamp.time.at, amount)),
@@ -112,7 +112,7 @@ impl Meter {
     }
 
     /// Takes `amount` off the grant's own charge, so nothing spills into a later window.
-    pub fn refund(&mut self, context: &Context<'_>, grant: Stamp, amount: u64) {
+    pub(crate) fn refund(&mut self, context: &Context<'_>, grant: Stamp, amount: u64) {
         match self {
             Self::Sliding(log) => log.refund(grant.time.at, amount),
             Self::Bucket(bucket) => bucket.refund(context, grant.time.at, amount),
@@ -121,12 +121,12 @@ impl Meter {
         }
     }
 
-    pub fn holds_slot(&self, grant: Serial) -> bool {
+    pub(crate) fn holds_slot(&self, grant: Serial) -> bool {
         matches!(self, Self::InFlight(slots) if slots.holds(grant))
     }
 
     /// The grants that it still holds, to backfill a counter with another window.
-    pub fn history(&self, context: &Context<'_>) -> History<'_> {
+    pub(crate) fn history(&self, context: &Context<'_>) -> History<'_> {
         match self {
             Self::Sliding(log) => History::Each(log),
             Self::Bucket(bucket) => History::Each(&bucket.unpaid),
@@ -136,13 +136,13 @@ impl Meter {
     }
 }
 
-pub enum History<'a> {
+pub(crate) enum History<'a> {
     Each(&'a Log),
     Total(Charge),
 }
 
 /// Whether what a provider said of a call made at `then` is about the window that runs now.
-pub fn is_current(rule: &Rule, then: Now, now: Now) -> bool {
+pub(crate) fn is_current(rule: &Rule, then: Now, now: Now) -> bool {
     match rule.kind {
         Kind::Calendar { .. } => period_end(rule, then.wall()) > now.wall(),
         _ => then.at + rule.span_and_margin() > now.at,

@@ -9,7 +9,7 @@ use crate::config::Period;
 use crate::ledger::time::{HOUR, Instant, MINUTE, Now, nanos};
 
 /// The end of the period that holds `wall`.
-pub fn period_end(rule: &Rule, wall: Instant) -> Instant {
+pub(crate) fn period_end(rule: &Rule, wall: Instant) -> Instant {
     let Kind::Calendar { period, timezone } = &rule.kind else {
         return Instant::NEVER;
     };
@@ -25,7 +25,7 @@ pub fn period_end(rule: &Rule, wall: Instant) -> Instant {
 
 /// Whether a call that is answered at `answered` may reach the provider in a later period than it
 /// could have if it had been answered when it was `decided`.
-pub fn lands_in_later_period(rule: &Rule, decided: Now, answered: Now) -> bool {
+pub(crate) fn lands_in_later_period(rule: &Rule, decided: Now, answered: Now) -> bool {
     let [first, last] = [decided, answered].map(|time| time.wall() + rule.margin);
     // Every period ends on a whole minute, which is far quicker to test.
     let minute = |wall: Instant| wall.as_nanos() / nanos(MINUTE);

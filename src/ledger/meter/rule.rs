@@ -10,7 +10,7 @@ use crate::ledger::time::{DAY, HOUR, MINUTE};
 
 /// How a limit counts.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
+pub(crate) struct Rule {
     pub kind: Kind,
     /// The window, the lease, or the usual length of a calendar period.
     pub span: Duration,
@@ -19,7 +19,7 @@ pub struct Rule {
 
 /// How much a counter allows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Amount {
+pub(crate) struct Amount {
     /// In each span.
     pub rate: u64,
     /// At once. Only a bucket's differs from its rate.
@@ -27,7 +27,7 @@ pub struct Amount {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Sliding,
     Bucket,
     Calendar { period: Period, timezone: TimeZone },
@@ -35,7 +35,7 @@ pub enum Kind {
 }
 
 impl Rule {
-    pub fn of(limit: &Limit) -> Self {
+    pub(crate) fn of(limit: &Limit) -> Self {
         let (kind, span) = match limit.kind.clone() {
             config::Kind::Sliding { window } => (Kind::Sliding, window),
             config::Kind::Bucket { window, .. } => (Kind::Bucket, window),
@@ -55,20 +55,20 @@ impl Rule {
     }
 
     /// Whether history kept under one rule means the same under the other.
-    pub fn has_window_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_window_of(&self, other: &Self) -> bool {
         self.kind == other.kind && (self.is_in_flight() || self.span == other.span)
     }
 
-    pub fn is_in_flight(&self) -> bool {
+    pub(crate) fn is_in_flight(&self) -> bool {
         matches!(self.kind, Kind::InFlight)
     }
 
-    pub fn is_calendar(&self) -> bool {
+    pub(crate) fn is_calendar(&self) -> bool {
         matches!(self.kind, Kind::Calendar { .. })
     }
 
     /// How long an entry of a sliding log counts.
-    pub fn span_and_margin(&self) -> Duration {
+    pub(crate) fn span_and_margin(&self) -> Duration {
         self.span.saturating_add(self.margin)
     }
 }

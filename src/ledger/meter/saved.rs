@@ -11,14 +11,14 @@ use crate::ledger::time::{Instant, nanos};
 
 /// Where a meter's next part starts.
 #[derive(Clone, Copy, Debug)]
-pub enum Rest {
+pub(crate) enum Rest {
     Log(Instant),
     Leases(Serial),
 }
 
 impl Meter {
     /// Saves a log from `from` on, or the first of the leases, as far as the budget goes.
-    pub fn save(&self, from: Instant, budget: &mut Budget) -> (v1::Meter, Option<Rest>) {
+    pub(crate) fn save(&self, from: Instant, budget: &mut Budget) -> (v1::Meter, Option<Rest>) {
         match self {
             Self::Sliding(log) => {
                 let (part, rest) = save_log(log, from, budget);
@@ -49,7 +49,7 @@ impl Meter {
         }
     }
 
-    pub fn leases_from(
+    pub(crate) fn leases_from(
         &self,
         first: Serial,
         budget: &mut Budget,
@@ -64,7 +64,7 @@ impl Meter {
     }
 
     /// A part of another kind than this meter changes nothing.
-    pub fn restore(&mut self, saved: v1::Meter) {
+    pub(crate) fn restore(&mut self, saved: v1::Meter) {
         match (self, saved) {
             (Self::Sliding(log), v1::Meter::Sliding(part)) => restore_log(log, &part),
             (Self::Bucket(bucket), v1::Meter::Bucket { unpaid, paid_until }) => {

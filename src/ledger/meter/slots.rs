@@ -11,45 +11,45 @@ use crate::ledger::time::{Instant, MILLISECOND};
 const MAX_EXPIRED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug, Default)]
-pub struct Slots {
+pub(crate) struct Slots {
     ends: BTreeMap<Serial, Instant>,
     by_end: BTreeSet<(Instant, Serial)>,
 }
 
 impl Slots {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ends.len()
     }
 
-    pub fn holds(&self, grant: Serial) -> bool {
+    pub(crate) fn holds(&self, grant: Serial) -> bool {
         self.ends.contains_key(&grant)
     }
 
     /// How long until the next lease ends.
-    pub fn wait(&self, context: &Context<'_>) -> Duration {
+    pub(crate) fn wait(&self, context: &Context<'_>) -> Duration {
         match self.first_end(context) {
             Some((end, _)) if end > context.now.at => context.now.until(end),
             _ => MILLISECOND,
         }
     }
 
-    pub fn iter_from(&self, grant: Serial) -> impl Iterator<Item = (Serial, Instant)> {
+    pub(crate) fn iter_from(&self, grant: Serial) -> impl Iterator<Item = (Serial, Instant)> {
         self.ends.range(grant..).map(|(grant, end)| (*grant, *end))
     }
 
-    pub fn lease(&mut self, grant: Serial, end: Instant) {
+    pub(crate) fn lease(&mut self, grant: Serial, end: Instant) {
         self.release(grant);
         self.ends.insert(grant, end);
         self.by_end.insert((end, grant));
     }
 
-    pub fn release(&mut self, grant: Serial) {
+    pub(crate) fn release(&mut self, grant: Serial) {
         if let Some(end) = self.ends.remove(&grant) {
             self.by_end.remove(&(end, grant));
         }
     }
 
-    pub fn expire(&mut self, context: &Context<'_>) {
+    pub(crate) fn expire(&mut self, context: &Context<'_>) {
         for _ in 0..MAX_EXPIRED_AT_ONCE {
             match self.first_end(context) {
                 Some((end, grant)) if end <= context.now.at => self.release(grant),

@@ -15,7 +15,7 @@ use crate::ledger::time::{HOUR, Instant};
 
 const CHARGES_A_RECORD: usize = 1_024;
 
-pub struct Backfill {
+pub(crate) struct Backfill {
     set: SetId,
     definition: Definition,
     /// The oldest charge that it needs.
@@ -43,7 +43,7 @@ enum Stage {
 impl Backfill {
     /// `others` are the account's sets, each with whether its limit is leaving the configuration.
     /// Gives `None` if none of them can tell anything.
-    pub fn new(
+    pub(crate) fn new(
         state: &mut Recorder,
         set: SetId,
         definition: Definition,
@@ -84,7 +84,7 @@ impl Backfill {
     }
 
     /// Says whether the new set has all that its source has. It must still follow the source.
-    pub fn step(&mut self, state: &mut Recorder, budget: &mut Budget) -> bool {
+    pub(crate) fn step(&mut self, state: &mut Recorder, budget: &mut Budget) -> bool {
         let (new, now) = (&self.definition, state.now().at);
         while budget.is_left() {
             match &mut self.stage {
@@ -137,7 +137,7 @@ impl Backfill {
         matches!(self.stage, Stage::Writing { .. }) && self.collected.is_empty()
     }
 
-    pub fn follow(&mut self, state: &mut Recorder, set: SetId, change: &UsageChange) {
+    pub(crate) fn follow(&mut self, state: &mut Recorder, set: SetId, change: &UsageChange) {
         let is_collecting = match &self.stage {
             Stage::Collecting { source, .. } if source.set == set => true,
             Stage::Writing { source } if *source == set => false,

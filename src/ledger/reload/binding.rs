@@ -12,7 +12,7 @@ use crate::ledger::time::Instant;
 /// As `retired_at`, it marks a new set whose backfill has not ended.
 const UNFINISHED: Option<Instant> = Some(Instant::ZERO);
 
-pub struct Binding {
+pub(crate) struct Binding {
     account: AccountId,
     policy: config::Account,
     /// For each limit.
@@ -23,7 +23,7 @@ pub struct Binding {
 }
 
 impl Binding {
-    pub fn new(
+    pub(crate) fn new(
         Quotas {
             accounts, state, ..
         }: &mut Quotas,
@@ -81,7 +81,7 @@ impl Binding {
     }
 
     /// Gives itself back until the account's new limits are in force.
-    pub fn step(mut self, quotas: &mut Quotas, budget: &mut Budget) -> Option<Self> {
+    pub(crate) fn step(mut self, quotas: &mut Quotas, budget: &mut Budget) -> Option<Self> {
         let state = &mut quotas.state;
         for (set, change) in state.usage_changes.take().unwrap_or_default() {
             for backfill in &mut self.backfills {
@@ -141,7 +141,7 @@ fn create(state: &mut Recorder, set: SetId, definition: Definition) {
     state.end_operation();
 }
 
-pub fn retire(state: &mut Recorder, sets: &[SetId]) {
+pub(crate) fn retire(state: &mut Recorder, sets: &[SetId]) {
     for &set in sets {
         if let Some(counting) = state
             .sets

@@ -9,10 +9,10 @@ const MAX_CHARGES: usize = 32_768;
 const AGE_BITS: u32 = 9;
 
 #[derive(Default)]
-pub struct Charges(Vec<Charge>);
+pub(crate) struct Charges(Vec<Charge>);
 
 impl Charges {
-    pub fn push(&mut self, charge: Charge, now: Instant) {
+    pub(crate) fn push(&mut self, charge: Charge, now: Instant) {
         if self.0.len() >= MAX_CHARGES {
             self.merge(now);
         }
@@ -23,7 +23,7 @@ impl Charges {
         self.0.push(charge);
     }
 
-    pub fn into_sorted(mut self) -> Vec<Charge> {
+    pub(crate) fn into_sorted(mut self) -> Vec<Charge> {
         self.0.sort();
         self.0
     }

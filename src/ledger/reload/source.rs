@@ -5,7 +5,7 @@ use crate::ledger::meter::{Charge, History};
 use crate::ledger::state::{CounterKey, Definition, Recorder, SetId, Walk, key};
 use crate::ledger::time::Instant;
 
-pub struct Source {
+pub(crate) struct Source {
     pub set: SetId,
     walk: Walk,
     /// The counter whose log is partly read, and where its next part starts.
@@ -13,13 +13,13 @@ pub struct Source {
 }
 
 /// Whether `old` knows every label that `new` needs.
-pub fn has_labels_for(old: &Definition, new: &Definition) -> bool {
+pub(crate) fn has_labels_for(old: &Definition, new: &Definition) -> bool {
     let mut needed = new.per.iter().chain(new.matches.keys());
     needed.all(|name| old.per.contains(name) || old.matches.contains_key(name))
 }
 
 /// The key in `new` of the calls that `old` has under `old_key`, if their labels tell.
-pub fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<CounterKey> {
+pub(crate) fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<CounterKey> {
     if (&old.per, &old.matches) == (&new.per, &new.matches) {
         return Some(old_key.to_owned());
     }
@@ -31,7 +31,7 @@ pub fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<Co
 }
 
 impl Source {
-    pub fn new(set: SetId) -> Self {
+    pub(crate) fn new(set: SetId) -> Self {
         Self {
             set,
             walk: Walk::default(),
@@ -40,7 +40,7 @@ impl Source {
     }
 
     /// How much of what `new` counts the next counter has from `since` on. `None` after the last.
-    pub fn measure_next(
+    pub(crate) fn measure_next(
         &mut self,
         state: &mut Recorder,
         new: &Definition,
@@ -57,7 +57,7 @@ impl Source {
     }
 
     /// The next charges from `since` to `until`, with their key in `new`. `None` after the last.
-    pub fn read_next(
+    pub(crate) fn read_next(
         &mut self,
         state: &mut Recorder,
         new: &Definition,

@@ -7,7 +7,7 @@ use crate::ledger::format::v1::SetId;
 use crate::ledger::time::Instant;
 
 /// A reason to look at waiters again.
-pub enum Change {
+pub(crate) enum Change {
     Counter(SetId, CounterKey),
     /// Any counter or pause of this provider or pool.
     Account(String),
@@ -21,7 +21,7 @@ pub enum Change {
 }
 
 /// What a backfill must add to the history that it is copying.
-pub enum UsageChange {
+pub(crate) enum UsageChange {
     Charged {
         key: CounterKey,
         at: Instant,

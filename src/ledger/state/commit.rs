@@ -5,20 +5,20 @@ use crate::ledger::format::{DELAYS, Entries, Record};
 use crate::ledger::meter::{Delay, Stamp, lands_in_later_period};
 
 impl Recorder {
-    pub fn is_commit_due(&self) -> bool {
+    pub(crate) fn is_commit_due(&self) -> bool {
         self.is_commit_due
     }
 
-    pub fn has_full_entry(&self) -> bool {
+    pub(crate) fn has_full_entry(&self) -> bool {
         self.entries.has_full_entry()
     }
 
     /// Makes a commit due for records that were left to go with the next one.
-    pub fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         self.is_commit_due |= !self.entries.is_empty();
     }
 
-    pub fn take_entries(&mut self, entries: &mut Entries) {
+    pub(crate) fn take_entries(&mut self, entries: &mut Entries) {
         entries.clear();
         std::mem::swap(entries, &mut self.entries);
         self.is_commit_due = false;
@@ -26,7 +26,7 @@ impl Recorder {
     }
 
     /// The grants in `entries` are answered now, so they count from now.
-    pub fn committed(&mut self, entries: &Entries) {
+    pub(crate) fn committed(&mut self, entries: &Entries) {
         self.state.delays.unanswered_since = self.first_decision;
         let first = self.first_committing.take();
         let Some(delay) = first.and_then(|first| Delay::of_commit(first, self.now.at)) else {
@@ -47,7 +47,7 @@ impl Recorder {
     }
 
     /// Takes back the grants in `entries` and all made since, so that a failure drains no quota.
-    pub fn revoke(&mut self, entries: &Entries) {
+    pub(crate) fn revoke(&mut self, entries: &Entries) {
         (self.first_decision, self.first_committing) = (None, None);
         self.state.delays.unanswered_since = None;
         let later = self.entries.clone();

@@ -10,7 +10,7 @@ use crate::ledger::time::Instant;
 const MAX_EXTERNAL_CHARGES: usize = 64;
 
 #[derive(Debug)]
-pub struct Counter {
+pub(crate) struct Counter {
     meter: Meter,
     reported: Option<Box<ReportedUsage>>,
 }
@@ -25,20 +25,20 @@ struct ReportedUsage {
 }
 
 /// A counter from which all that has expired is gone.
-pub struct CurrentCounter<'a> {
+pub(crate) struct CurrentCounter<'a> {
     counter: &'a mut Counter,
     context: Context<'a>,
 }
 
 impl Counter {
-    pub fn new(context: &Context<'_>) -> Self {
+    pub(crate) fn new(context: &Context<'_>) -> Self {
         Self {
             meter: Meter::new(context),
             reported: None,
         }
     }
 
-    pub fn current<'a>(&'a mut self, context: Context<'a>) -> CurrentCounter<'a> {
+    pub(crate) fn current<'a>(&'a mut self, context: Context<'a>) -> CurrentCounter<'a> {
         self.meter.expire(&context);
         if let Some(reported) = &mut self.reported {
             reported.external.retain(|(end, _)| *end > context.now.at);
@@ -55,29 +55,29 @@ impl Counter {
 }
 
 impl CurrentCounter<'_> {
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.entries() == 0 && self.external().is_empty()
     }
 
-    pub fn entries(&self) -> usize {
+    pub(crate) fn entries(&self) -> usize {
         self.counter.meter.entries()
     }
 
-    pub fn used(&self) -> u64 {
+    pub(crate) fn used(&self) -> u64 {
         let own = self.counter.meter.used(&self.context);
         own.saturating_add(sum(self.external()))
     }
 
-    pub fn reported_total(&self) -> u64 {
+    pub(crate) fn reported_total(&self) -> u64 {
         let reported = self.counter.reported.as_ref();
         reported.map_or(0, |reported| reported.total)
     }
 
-    pub fn holds_slot(&self, grant: Serial) -> bool {
+    pub(crate) fn holds_slot(&self, grant: Serial) -> bool {
         self.counter.meter.holds_slot(grant)
     }
 
-    pub fn history(&self) -> History<'_> {
+    pub(crate) fn history(&self) -> History<'_> {
         self.counter.meter.history(&self.context)
     }
 

@@ -5,29 +5,29 @@ use indexmap::IndexMap;
 
 use super::counter::Counter;
 
-pub const SHARDS: usize = 32;
+pub(crate) const SHARDS: usize = 32;
 
 /// Indexes run through the shards in turn, so some are empty.
 #[derive(Debug, Default)]
-pub struct Counters {
+pub(crate) struct Counters {
     shards: Vec<IndexMap<Box<str>, Counter>>,
     len: usize,
 }
 
 /// Numbered keys must scatter like random ones. If they took turns, all shards would fill up and
 /// grow in the same moment.
-pub fn shard_of(key: &str) -> usize {
+pub(crate) fn shard_of(key: &str) -> usize {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mix = |hash: u64, byte| (hash.rotate_left(26) ^ u64::from(byte)).wrapping_mul(ODD);
     (key.bytes().fold(0, mix) >> 32) as usize % SHARDS
 }
 
 impl Counters {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.len == 0
     }
 
@@ -38,7 +38,7 @@ impl Counters {
         ends.max().unwrap_or(0)
     }
 
-    pub fn index_of(&self, key: &str) -> Option<usize> {
+    pub(crate) fn index_of(&self, key: &str) -> Option<usize> {
         let shard = shard_of(key);
         let map = self.shards.get(shard)?;
         // A limit without labels has one counter, and comparing empty strings can be slow.
@@ -54,13 +54,13 @@ impl Counters {
         shard.is_some_and(|shard| index / SHARDS < shard.len())
     }
 
-    pub fn at(&mut self, index: usize) -> Option<(&str, &mut Counter)> {
+    pub(crate) fn at(&mut self, index: usize) -> Option<(&str, &mut Counter)> {
         let shard = self.shards.get_mut(index % SHARDS)?;
         let (key, counter) = shard.get_index_mut(index / SHARDS)?;
         Some((key, counter))
     }
 
-    pub fn get_or_add(&mut self, key: &str, new: impl FnOnce() -> Counter) -> &mut Counter {
+    pub(crate) fn get_or_add(&mut self, key: &str, new: impl FnOnce() -> Counter) -> &mut Counter {
         if let Some(index) = self.index_of(key) {
             return &mut self.shards[index % SHARDS][index / SHARDS];
         }
@@ -72,7 +72,7 @@ impl Counters {
         self.shards[shard].entry(key.into()).or_insert_with(new)
     }
 
-    pub fn remove(&mut self, index: usize) {
+    pub(crate) fn remove(&mut self, index: usize) {
         if let Some(shard) = self.shards.get_mut(index % SHARDS)
             && shard.swap_remove_index(index / SHARDS).is_some()
         {
@@ -87,7 +87,7 @@ impl Counters {
 /// A walk over counters that calls may interrupt. It goes from the newest back, so it misses none,
 /// whatever is added meanwhile. Only a removal can make it meet one twice.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Walk {
+pub(crate) struct Walk {
     /// Indexes below this are still to come.
     end: Option<usize>,
 }

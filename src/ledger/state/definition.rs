@@ -10,7 +10,7 @@ use crate::ledger::meter::{Amount, Rule};
 use crate::ledger::time::{Instant, nanos};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Definition {
+pub(crate) struct Definition {
     pub account: String,
     pub unit: String,
     pub per: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn new(account: &str, limit: &Limit, first_grant: Serial) -> Self {
+    pub(crate) fn new(account: &str, limit: &Limit, first_grant: Serial) -> Self {
         Self {
             account: account.to_owned(),
             unit: limit.unit.clone(),
@@ -42,13 +42,13 @@ impl Definition {
     }
 
     /// History belongs to what is counted, not to a limit's name, position or amount.
-    pub fn shares_history_with(&self, other: &Self) -> bool {
+    pub(crate) fn shares_history_with(&self, other: &Self) -> bool {
         (&self.account, &self.unit, &self.per, &self.matches)
             == (&other.account, &other.unit, &other.per, &other.matches)
             && self.rule.has_window_of(&other.rule)
     }
 
-    pub fn into_record(self, set: SetId) -> Record<'static> {
+    pub(crate) fn into_record(self, set: SetId) -> Record<'static> {
         let definition = Box::new(v1::Definition {
             account: self.account,
             unit: self.unit,

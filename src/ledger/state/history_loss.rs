@@ -6,7 +6,7 @@ use crate::ledger::meter::{Amount, Kind, Rule, period_end};
 use crate::ledger::time::{Instant, Now, nanos};
 
 #[derive(Clone, Copy, Debug)]
-pub struct AssumedFull {
+pub(crate) struct AssumedFull {
     /// No grant before this is on record.
     pub since: Now,
     /// When the last of those would have ceased to count.
@@ -14,7 +14,7 @@ pub struct AssumedFull {
 }
 
 impl AssumedFull {
-    pub fn new(since: Now, rule: &Rule, amount: Amount) -> Self {
+    pub(crate) fn new(since: Now, rule: &Rule, amount: Amount) -> Self {
         let length = match rule.kind {
             Kind::Sliding | Kind::InFlight => rule.span_and_margin(),
             Kind::Bucket => {

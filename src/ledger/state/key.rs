@@ -4,11 +4,11 @@ use crate::ledger::call::Labels;
 
 /// Each value after its length, so that no text can pass for another combination.
 /// Without labels it is empty, and stands for the whole provider.
-pub type CounterKey = String;
+pub(crate) type CounterKey = String;
 
 /// Fails with the first of `names` that has no value.
 #[inline]
-pub fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a String> {
+pub(crate) fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a String> {
     let mut key = CounterKey::new();
     for name in names {
         let value = value(name, labels).ok_or(name)?;
@@ -18,14 +18,14 @@ pub fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a St
 }
 
 /// An empty value is what an unset variable looks like, so it counts as missing.
-pub fn value<'a>(name: &str, labels: &'a Labels) -> Option<&'a str> {
+pub(crate) fn value<'a>(name: &str, labels: &'a Labels) -> Option<&'a str> {
     labels
         .get(name)
         .map(String::as_str)
         .filter(|value| !value.is_empty())
 }
 
-pub fn labels(names: &[String], mut key: &str) -> Labels {
+pub(crate) fn labels(names: &[String], mut key: &str) -> Labels {
     let values = std::iter::from_fn(|| {
         let (length, rest) = key.split_once(':')?;
         let (value, rest) = rest.split_at_checked(length.parse().ok()?)?;

@@ -11,7 +11,7 @@ use crate::ledger::time::{Instant, MINUTE, Now, nanos};
 const THROTTLE_MEMORY: Duration = MINUTE.saturating_mul(10);
 
 #[derive(Debug, Default)]
-pub struct Pauses {
+pub(crate) struct Pauses {
     /// The end of an operator's pause.
     pub by_operator: Instant,
     /// By the values of `pause_per`. The empty key pauses every call.
@@ -20,7 +20,7 @@ pub struct Pauses {
 
 /// A pause that the provider's responses asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Throttle {
+pub(crate) struct Throttle {
     pub until: Instant,
     /// The first grant made after the pause began.
     pub first_later_grant: Serial,

@@ -11,7 +11,7 @@ use crate::ledger::format::v1::SetId;
 use crate::ledger::format::{Entries, Record};
 use crate::ledger::time::{Instant, Now};
 
-pub struct Recorder {
+pub(crate) struct Recorder {
     pub(super) state: DurableState,
     pub(super) now: Now,
     /// What the journal has yet to take.
@@ -27,7 +27,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(replayed: Option<DurableState>, now: Now) -> Self {
+    pub(crate) fn new(replayed: Option<DurableState>, now: Now) -> Self {
         let state = replayed.unwrap_or_else(|| DurableState::new(now));
         Self {
             now: state.written_at,
@@ -41,21 +41,21 @@ impl Recorder {
         }
     }
 
-    pub fn now(&self) -> Now {
+    pub(crate) fn now(&self) -> Now {
         self.now
     }
 
     /// Steady time never goes back.
-    pub fn set_time(&mut self, now: Now) {
+    pub(crate) fn set_time(&mut self, now: Now) {
         let at = now.at.max(self.now.at);
         self.now = Now { at, ..now };
     }
 
-    pub fn set(&mut self, id: SetId) -> Option<CurrentSet<'_>> {
+    pub(crate) fn set(&mut self, id: SetId) -> Option<CurrentSet<'_>> {
         self.state.set_at(id, self.now)
     }
 
-    pub fn write(&mut self, record: Record<'_>) {
+    pub(crate) fn write(&mut self, record: Record<'_>) {
         self.write_clock();
         self.entries.push(&record);
         if let Some(changes) = &mut self.changes {
@@ -75,7 +75,7 @@ impl Recorder {
     }
 
     /// An operation that starts an entry states the time, even if it has not changed.
-    pub fn write_clock(&mut self) {
+    pub(crate) fn write_clock(&mut self) {
         self.is_commit_due = true;
         if self.state.written_at != self.now || self.entries.is_at_start_of_entry() {
             self.entries.push(&Record::Clock(self.now.into()));
@@ -84,15 +84,15 @@ impl Recorder {
     }
 
     /// The records so far make sense without the next, so a journal entry may end here.
-    pub fn end_operation(&mut self) {
+    pub(crate) fn end_operation(&mut self) {
         self.entries.end_operation();
     }
 
-    pub fn discard(&mut self, items: usize, value: impl Any + Send + Sync) {
+    pub(crate) fn discard(&mut self, items: usize, value: impl Any + Send + Sync) {
         self.state.discard(items, value);
     }
 
-    pub fn take_garbage(&mut self) -> Vec<Garbage> {
+    pub(crate) fn take_garbage(&mut self) -> Vec<Garbage> {
         std::mem::take(&mut self.state.garbage)
     }
 }

@@ -9,10 +9,10 @@ use crate::ledger::format::v1::{self, Serial};
 use crate::ledger::meter::Stamp;
 use crate::ledger::time::{Instant, Now};
 
-pub const REMEMBER_FOR: Duration = Duration::from_secs(5);
+pub(crate) const REMEMBER_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub(crate) struct Request {
     pub id: String,
     pub fingerprint: u32,
     /// The provider or pool that the call named.
@@ -23,7 +23,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Default)]
-pub struct Requests {
+pub(crate) struct Requests {
     by_grant: BTreeMap<Serial, Request>,
     /// In shards, so that growing holds up no call.
     grants: [HashMap<String, Serial>; SHARDS],
@@ -31,16 +31,16 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub fn get(&self, id: &str, now: Now) -> Option<&Request> {
+    pub(crate) fn get(&self, id: &str, now: Now) -> Option<&Request> {
         let request = self.by_grant.get(self.grants[shard_of(id)].get(id)?);
         request.filter(|request| request.until > now.at)
     }
 
-    pub fn has(&self, grant: Serial) -> bool {
+    pub(crate) fn has(&self, grant: Serial) -> bool {
         self.by_grant.contains_key(&grant)
     }
 
-    pub fn count(&self, account: &str) -> usize {
+    pub(crate) fn count(&self, account: &str) -> usize {
         self.counts.get(account).copied().unwrap_or(0)
     }
 

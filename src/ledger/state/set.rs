@@ -11,7 +11,7 @@ use crate::ledger::meter::{Amount, Context, Delays, EarlierRefill, Kind};
 use crate::ledger::time::Now;
 
 #[derive(Debug)]
-pub struct CounterSet {
+pub(crate) struct CounterSet {
     pub definition: Definition,
     pub assumed_full: Option<AssumedFull>,
     counters: Counters,
@@ -19,7 +19,7 @@ pub struct CounterSet {
 }
 
 /// A set as it stands at one moment.
-pub struct CurrentSet<'a> {
+pub(crate) struct CurrentSet<'a> {
     pub definition: &'a Definition,
     counters: &'a mut Counters,
     context: Context<'a>,
@@ -28,7 +28,7 @@ pub struct CurrentSet<'a> {
 }
 
 impl CounterSet {
-    pub fn new(definition: Definition) -> Self {
+    pub(crate) fn new(definition: Definition) -> Self {
         Self {
             definition,
             assumed_full: None,
@@ -42,7 +42,7 @@ impl CounterSet {
         self.definition.amount
     }
 
-    pub fn at_time<'a>(&'a mut self, now: Now, delays: &'a Delays) -> CurrentSet<'a> {
+    pub(crate) fn at_time<'a>(&'a mut self, now: Now, delays: &'a Delays) -> CurrentSet<'a> {
         CurrentSet {
             context: Context {
                 rule: &self.definition.rule,
@@ -59,19 +59,19 @@ impl CounterSet {
         }
     }
 
-    pub fn assume_full(&mut self, since: Now) {
+    pub(crate) fn assume_full(&mut self, since: Now) {
         let full = AssumedFull::new(since, &self.definition.rule, self.amount());
         self.assumed_full = Some(full);
     }
 
     /// Gives the counters that it had.
-    pub fn clear(&mut self, next_grant: Serial) -> Counters {
+    pub(crate) fn clear(&mut self, next_grant: Serial) -> Counters {
         self.assumed_full = None;
         self.definition.first_grant = next_grant;
         std::mem::take(&mut self.counters)
     }
 
-    pub fn redefine(&mut self, definition: Definition, now: Now) {
+    pub(crate) fn redefine(&mut self, definition: Definition, now: Now) {
         if !definition.shares_history_with(&self.definition) {
             self.counters = Counters::default();
         }
@@ -96,26 +96,26 @@ impl CounterSet {
 }
 
 impl CurrentSet<'_> {
-    pub fn amount(&self) -> Amount {
+    pub(crate) fn amount(&self) -> Amount {
         self.context.amount
     }
 
-    pub fn counter_count(&self) -> usize {
+    pub(crate) fn counter_count(&self) -> usize {
         self.counters.len()
     }
 
-    pub fn get(&mut self, key: &str) -> Option<CurrentCounter<'_>> {
+    pub(crate) fn get(&mut self, key: &str) -> Option<CurrentCounter<'_>> {
         let (_, counter) = self.counters.at(self.counters.index_of(key)?)?;
         Some(counter.current(self.context))
     }
 
     /// The walk's next counter, with its key.
-    pub fn next(&mut self, walk: &mut Walk) -> Option<(&str, CurrentCounter<'_>)> {
+    pub(crate) fn next(&mut self, walk: &mut Walk) -> Option<(&str, CurrentCounter<'_>)> {
         let (key, counter) = self.counters.at(walk.next(self.counters)?)?;
         Some((key, counter.current(self.context)))
     }
 
-    pub fn used(&mut self, key: &str) -> u64 {
+    pub(crate) fn used(&mut self, key: &str) -> u64 {
         if !self.full_for.is_zero() {
             return self.amount().capacity;
         }
@@ -123,7 +123,7 @@ impl CurrentSet<'_> {
     }
 
     /// How long until `cost`, which is at most the capacity, fits.
-    pub fn wait(&mut self, key: &str, cost: u64) -> Duration {
+    pub(crate) fn wait(&mut self, key: &str, cost: u64) -> Duration {
         let wait = self.get(key).map(|counter| counter.wait(cost));
         wait.unwrap_or_default().max(self.full_for)
     }

@@ -10,7 +10,7 @@ use crate::ledger::format::v1::SetId;
 use crate::ledger::time::Now;
 
 #[derive(Debug, Default)]
-pub struct Sets {
+pub(crate) struct Sets {
     by_id: BTreeMap<SetId, CounterSet>,
     /// Each list is sorted.
     by_account: BTreeMap<String, Vec<SetId>>,
@@ -18,31 +18,31 @@ pub struct Sets {
 }
 
 impl Sets {
-    pub fn definition(&self, id: SetId) -> Option<&Definition> {
+    pub(crate) fn definition(&self, id: SetId) -> Option<&Definition> {
         self.by_id.get(&id).map(|set| &set.definition)
     }
 
     /// When the set's history was lost, if it was.
-    pub fn assumed_full_since(&self, id: SetId) -> Option<Now> {
+    pub(crate) fn assumed_full_since(&self, id: SetId) -> Option<Now> {
         Some(self.by_id.get(&id)?.assumed_full?.since)
     }
 
-    pub fn of_account(&self, account: &str) -> &[SetId] {
+    pub(crate) fn of_account(&self, account: &str) -> &[SetId] {
         self.by_account.get(account).map_or(&[], Vec::as_slice)
     }
 
     /// The next provider or pool by name that has any. No name is empty, so "" gives the first.
-    pub fn account_after(&self, name: &str) -> Option<&str> {
+    pub(crate) fn account_after(&self, name: &str) -> Option<&str> {
         let mut later =
             (self.by_account).range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
         later.next().map(|(name, _)| name.as_str())
     }
 
-    pub fn ids_from(&self, first: SetId) -> impl Iterator<Item = SetId> {
+    pub(crate) fn ids_from(&self, first: SetId) -> impl Iterator<Item = SetId> {
         self.by_id.range(first..).map(|(id, _)| *id)
     }
 
-    pub fn unused_id(&self) -> SetId {
+    pub(crate) fn unused_id(&self) -> SetId {
         let after_last = self
             .by_id
             .last_key_value()

@@ -16,7 +16,7 @@ const MAX_BLOCKS: usize = 500_000;
 type Bits = [u64; BLOCK_GRANTS as usize / 64];
 
 #[derive(Debug, Default)]
-pub struct Settled {
+pub(crate) struct Settled {
     /// Grants before this one cannot be settled.
     pub(super) floor: Serial,
     blocks: BTreeMap<u64, Block>,
@@ -36,7 +36,7 @@ fn locate(grant: Serial) -> (u64, usize, u64) {
 
 impl Settled {
     /// Whether the grant can still be settled.
-    pub fn is_open(&self, grant: Stamp, now: Now) -> bool {
+    pub(crate) fn is_open(&self, grant: Stamp, now: Now) -> bool {
         let (index, word, bit) = locate(grant.serial);
         grant.serial >= self.floor
             && now.at <= grant.time.at + SETTLE_WITHIN

@@ -38,7 +38,7 @@ enum Stage {
 }
 
 impl Recorder {
-    pub fn begin_snapshot(&mut self) -> Snapshot {
+    pub(crate) fn begin_snapshot(&mut self) -> Snapshot {
         self.write_clock();
         self.entries.push(&Record::SnapshotBegan {
             now: self.now.into(),
@@ -60,7 +60,11 @@ impl Recorder {
     }
 
     /// Says whether the snapshot has ended.
-    pub fn continue_snapshot(&mut self, snapshot: &mut Snapshot, mut budget: Budget) -> bool {
+    pub(crate) fn continue_snapshot(
+        &mut self,
+        snapshot: &mut Snapshot,
+        mut budget: Budget,
+    ) -> bool {
         while budget.is_left() && !matches!(snapshot.stage, Stage::Ended) {
             self.write_clock();
             let mut saver = Saver {

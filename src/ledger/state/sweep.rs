@@ -21,7 +21,7 @@ pub struct Sweep {
 
 impl Recorder {
     /// Says whether the sweep is done.
-    pub fn sweep(&mut self, sweep: &mut Sweep, budget: Budget) -> bool {
+    pub(crate) fn sweep(&mut self, sweep: &mut Sweep, budget: Budget) -> bool {
         sweep.step(&mut self.state, self.now, budget)
     }
 }

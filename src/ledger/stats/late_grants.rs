@@ -6,7 +6,7 @@ use crate::ledger::accounts::AccountId;
 use crate::ledger::time::{Instant, Now};
 
 #[derive(Default)]
-pub struct LateGrants {
+pub(crate) struct LateGrants {
     /// Each account's grants in the next commit.
     next: Vec<Batch>,
     /// The accounts that have any.
@@ -26,7 +26,7 @@ const EMPTY: Batch = Batch {
 };
 
 impl LateGrants {
-    pub fn add(&mut self, provider: AccountId, due_at: Instant) {
+    pub(crate) fn add(&mut self, provider: AccountId, due_at: Instant) {
         if self.next.len() <= provider {
             self.next.resize(provider + 1, EMPTY);
         }
@@ -38,7 +38,7 @@ impl LateGrants {
         batch.due_at = batch.due_at.min(due_at);
     }
 
-    pub fn begin_commit(&mut self) {
+    pub(crate) fn begin_commit(&mut self) {
         let batches = self.granting.drain(..);
         let batches = batches.map(|id| (id, std::mem::replace(&mut self.next[id], EMPTY)));
         self.committing.clear();
@@ -46,7 +46,7 @@ impl LateGrants {
     }
 
     /// The accounts with late grants, and how many.
-    pub fn end_commit(&mut self, now: Now) -> impl Iterator<Item = (AccountId, u64)> {
+    pub(crate) fn end_commit(&mut self, now: Now) -> impl Iterator<Item = (AccountId, u64)> {
         let late = self
             .committing
             .drain(..)

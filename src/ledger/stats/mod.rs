@@ -14,7 +14,7 @@ use super::accounts::{AccountId, Accounts};
 use super::time::{Instant, Now};
 
 #[derive(Default)]
-pub struct Stats {
+pub(crate) struct Stats {
     pub totals: Totals,
     pub warnings: Warnings,
     /// By account.
@@ -23,7 +23,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn tally(&mut self, account: AccountId) -> &mut Tally {
+    pub(crate) fn tally(&mut self, account: AccountId) -> &mut Tally {
         if self.tallies.len() <= account {
             self.tallies.resize_with(account + 1, Tally::default);
         }
@@ -31,7 +31,7 @@ impl Stats {
     }
 
     /// `target` is the provider or pool that the call named.
-    pub fn count_grant(
+    pub(crate) fn count_grant(
         &mut self,
         accounts: &Accounts,
         target: AccountId,
@@ -50,11 +50,11 @@ impl Stats {
         (self.late_grants).add(provider, due_at(target).min(due_at(provider)));
     }
 
-    pub fn begin_commit(&mut self) {
+    pub(crate) fn begin_commit(&mut self) {
         self.late_grants.begin_commit();
     }
 
-    pub fn count_commit(&mut self, length: Duration, now: Now) {
+    pub(crate) fn count_commit(&mut self, length: Duration, now: Now) {
         self.totals.commits.add(length);
         for (account, grants) in self.late_grants.end_commit(now) {
             self.tallies[account].late_grants += grants;
@@ -62,7 +62,7 @@ impl Stats {
     }
 
     /// Revoked grants are never answered, so none of them is late.
-    pub fn count_journal_failure(&mut self) {
+    pub(crate) fn count_journal_failure(&mut self) {
         self.totals.journal_failures += 1;
         self.late_grants = LateGrants::default();
     }

@@ -30,13 +30,13 @@ pub enum Warning {
 type Subject = (AccountId, Option<usize>, Cap, bool);
 
 #[derive(Default)]
-pub struct Warnings {
+pub(crate) struct Warnings {
     pub new: Vec<Warning>,
     quiet_until: BTreeMap<Subject, Instant>,
 }
 
 impl Warnings {
-    pub fn add_unless_recent(
+    pub(crate) fn add_unless_recent(
         &mut self,
         subject: Subject,
         now: Now,

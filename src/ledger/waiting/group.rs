@@ -15,7 +15,7 @@ use crate::ledger::time::Instant;
 type Deadline = (Instant, Ticket);
 
 #[derive(Default)]
-pub struct Group {
+pub(crate) struct Group {
     pub queue: Queue,
     /// Of all who are in the queue.
     deadlines: BTreeSet<Deadline>,
@@ -29,7 +29,7 @@ pub struct Group {
 }
 
 /// In the order in which they are done. The tickets may have left meanwhile.
-pub enum Task {
+pub(crate) enum Task {
     ShareGrant(Ticket, Grant),
     Requeue(Ticket),
     /// The queue has done a step of its own.
@@ -41,12 +41,12 @@ pub enum Task {
 }
 
 impl Group {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.deadlines.is_empty() && self.unqueued.is_empty()
     }
 
     /// When the next task is due. It may be long past.
-    pub fn due_at(&self) -> Instant {
+    pub(crate) fn due_at(&self) -> Instant {
         match self.doubtful {
             Some(_) => Instant::ZERO,
             None => self.out_of_date_at(),
@@ -54,7 +54,7 @@ impl Group {
     }
 
     /// Until then, the queue says truly who blocks which counter.
-    pub fn out_of_date_at(&self) -> Instant {
+    pub(crate) fn out_of_date_at(&self) -> Instant {
         if !self.duplicates.is_empty() || !self.unqueued.is_empty() {
             return Instant::ZERO;
         }
@@ -62,7 +62,7 @@ impl Group {
         self.queue.due_at().min(deadline)
     }
 
-    pub fn insert(&mut self, waiter: &Waiter, accounts: &Accounts) {
+    pub(crate) fn insert(&mut self, waiter: &Waiter, accounts: &Accounts) {
         for (position, candidate) in waiter.candidates.iter().enumerate() {
             let constraints = candidate
                 .checks
@@ -80,7 +80,7 @@ impl Group {
             .insert((waiter.deadline(), waiter.rank.ticket));
     }
 
-    pub fn remove(&mut self, waiter: &Waiter) {
+    pub(crate) fn remove(&mut self, waiter: &Waiter) {
         (0..waiter.candidates.len())
             .for_each(|position| self.queue.remove((waiter.rank, position)));
         self.deadlines
@@ -88,7 +88,7 @@ impl Group {
     }
 
     /// Takes over the waiters of a group whose configuration has changed.
-    pub fn requeue(&mut self, mut old: Self, state: &mut Recorder) {
+    pub(crate) fn requeue(&mut self, mut old: Self, state: &mut Recorder) {
         state.discard(old.deadlines.len(), old.queue);
         self.duplicates.append(&mut old.duplicates);
         self.unqueued.append(&mut old.unqueued);
@@ -97,7 +97,7 @@ impl Group {
     }
 
     /// A waiter that is paused stops blocking counters, so even a longer pause can free others.
-    pub fn follow_pause(
+    pub(crate) fn follow_pause(
         &mut self,
         account: AccountId,
         key: CounterKey,
@@ -118,7 +118,7 @@ impl Group {
         }
     }
 
-    pub fn next_task(&mut self, now: Instant) -> Option<Task> {
+    pub(crate) fn next_task(&mut self, now: Instant) -> Option<Task> {
         if let Some((tickets, grant)) = self.duplicates.last_mut() {
             let task = tickets
                 .pop_first()

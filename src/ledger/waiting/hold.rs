@@ -9,7 +9,7 @@ use crate::ledger::quotas::Quotas;
 use crate::ledger::time::Instant;
 
 /// For one candidate of one waiter.
-pub struct Hold {
+pub(crate) struct Hold {
     /// What it blocks, each with the earliest time that it may stop.
     pub blocks: Vec<(Constraint, Instant)>,
     /// The pauses for some labels only that would end this hold if they began.
@@ -21,7 +21,7 @@ pub struct Hold {
 impl Hold {
     /// A waiter that is paused blocks only its pause. One that is short on a `per` counter blocks
     /// only counters for those labels, so that one user at a limit holds up nobody else.
-    pub fn new(quotas: &Quotas, waiter: &Waiter, candidate: usize, held: &Held) -> Self {
+    pub(crate) fn new(quotas: &Quotas, waiter: &Waiter, candidate: usize, held: &Held) -> Self {
         let (obstacles, checks) = (&held.0[candidate], &waiter.candidates[candidate].checks);
         let per = |obstacle: &Obstacle| {
             let limit = checks[obstacle.check].limit(&quotas.accounts);

@@ -11,7 +11,7 @@ mod serve;
 mod waiters;
 
 use self::schedule::Schedule;
-pub use self::waiters::Rank;
+pub(crate) use self::waiters::Rank;
 use self::waiters::{Waiter, Waiters};
 use super::accounts::{AccountId, Accounts, GroupId};
 use super::admission::{Candidates, Constraint};
@@ -22,7 +22,7 @@ use super::state::Change;
 use super::time::Instant;
 
 #[derive(Default)]
-pub struct Waiting {
+pub(crate) struct Waiting {
     waiters: Waiters,
     groups: Schedule,
     /// Those who were sent away, and have yet to be told.
@@ -32,23 +32,27 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    pub fn count(&self, account: AccountId) -> usize {
+    pub(crate) fn count(&self, account: AccountId) -> usize {
         self.waiters.count(account)
     }
 
     /// A new call's place in the order.
-    pub fn rank(&mut self, call: &Call) -> Result<Rank, Invalid> {
+    pub(crate) fn rank(&mut self, call: &Call) -> Result<Rank, Invalid> {
         self.last_ticket += 1;
         self.waiters.rank(call, self.last_ticket)
     }
 
     /// Tells, for each counter, whether a waiter ahead of `rank` blocks it, and until when at least.
-    pub fn blocking(&self, group: GroupId, rank: Rank) -> impl Fn(&Constraint) -> Option<Instant> {
+    pub(crate) fn blocking(
+        &self,
+        group: GroupId,
+        rank: Rank,
+    ) -> impl Fn(&Constraint) -> Option<Instant> {
         let group = self.groups.get(group);
         move |constraint| group?.queue.blocked_until(constraint, rank)
     }
 
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         quotas: &mut Quotas,
         call: Call,
@@ -75,12 +79,12 @@ impl Waiting {
     }
 
     /// Says whether it was still waiting.
-    pub fn cancel(&mut self, accounts: &Accounts, ticket: Ticket) -> bool {
+    pub(crate) fn cancel(&mut self, accounts: &Accounts, ticket: Ticket) -> bool {
         self.remove(accounts, ticket).is_some()
     }
 
     /// Waiters that repeat a granted call get the same grant.
-    pub fn share_grant(&mut self, group: GroupId, call: &Call, grant: &Grant) {
+    pub(crate) fn share_grant(&mut self, group: GroupId, call: &Call, grant: &Grant) {
         if let Some(tickets) = self.waiters.take_tickets_with(&call.request_id) {
             self.groups.change(group, |group| {
                 group.duplicates.push((tickets, grant.clone()))
@@ -88,7 +92,7 @@ impl Waiting {
         }
     }
 
-    pub fn dismiss_all(&mut self, quotas: &mut Quotas, error: &CallError) {
+    pub(crate) fn dismiss_all(&mut self, quotas: &mut Quotas, error: &CallError) {
         let waiters = std::mem::take(&mut self.waiters);
         quotas
             .state
@@ -98,7 +102,7 @@ impl Waiting {
     }
 
     /// Waits on calendar limits were worked out on the wall clock as it stood.
-    pub fn follow_clock_step(&mut self) {
+    pub(crate) fn follow_clock_step(&mut self) {
         for id in self.groups.ids_with_calendar() {
             self.groups.change(id, |group| group.queue.release_all());
         }
@@ -106,7 +110,7 @@ impl Waiting {
 
     /// Marks the waiters that the latest changes may have touched.
     #[inline]
-    pub fn follow_changes(&mut self, quotas: &mut Quotas) {
+    pub(crate) fn follow_changes(&mut self, quotas: &mut Quotas) {
         if self.groups.is_empty() {
             quotas.accounts.changed_groups.clear();
             quotas.state.changes = None;
@@ -125,7 +129,7 @@ impl Waiting {
     }
 
     /// When [`Self::advance`] next has something to do. It may be long past.
-    pub fn next_wake(&self) -> Option<Instant> {
+    pub(crate) fn next_wake(&self) -> Option<Instant> {
         match self.dismissed.is_empty() {
             true => self.groups.first_due().map(|(at, _)| at),
             false => Some(Instant::ZERO),
@@ -133,7 +137,7 @@ impl Waiting {
     }
 
     /// Says whether nothing more is due.
-    pub fn advance(&mut self, quotas: &mut Quotas, mut budget: Budget) -> bool {
+    pub(crate) fn advance(&mut self, quotas: &mut Quotas, mut budget: Budget) -> bool {
         self.answer_dismissed(&mut budget);
         let now = quotas.state.now().at;
         while budget.is_left()

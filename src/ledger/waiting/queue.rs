@@ -21,7 +21,7 @@ use crate::ledger::admission::Constraint;
 use crate::ledger::time::Instant;
 
 /// A waiter, and the position of one of its candidates.
-pub type Place = (Rank, usize);
+pub(crate) type Place = (Rank, usize);
 
 type BranchId = usize;
 /// Each with the earliest time that it may stop blocking.
@@ -43,7 +43,7 @@ struct Path {
 }
 
 #[derive(Default)]
-pub struct Queue {
+pub(crate) struct Queue {
     branches: Slab<Branch>,
     children: HashMap<(Option<BranchId>, Constraint), BranchId>,
     /// How many paths go through each constraint.
@@ -62,7 +62,7 @@ pub struct Queue {
 
 impl Queue {
     /// When [`Self::release_next`] or [`Self::next`] has something. It may be long past.
-    pub fn due_at(&self) -> Instant {
+    pub(crate) fn due_at(&self) -> Instant {
         if self.is_releasing_all || !self.releasing.is_empty() || !self.ready.is_empty() {
             return Instant::ZERO;
         }
@@ -70,17 +70,17 @@ impl Queue {
     }
 
     /// The best place that is not known to be held, once nothing is left to release.
-    pub fn next(&self) -> Option<Place> {
+    pub(crate) fn next(&self) -> Option<Place> {
         self.ready.first().copied()
     }
 
     /// If a waiter ahead of `rank` blocks the constraint, the earliest time that it may stop.
-    pub fn blocked_until(&self, constraint: &Constraint, rank: Rank) -> Option<Instant> {
+    pub(crate) fn blocked_until(&self, constraint: &Constraint, rank: Rank) -> Option<Instant> {
         let ((first, _), until) = self.lines.get(constraint)?.first_key_value()?;
         (*first < rank).then_some(*until)
     }
 
-    pub fn insert(&mut self, place: Place, mut path: Vec<Constraint>) {
+    pub(crate) fn insert(&mut self, place: Place, mut path: Vec<Constraint>) {
         // Any order is correct. With the busiest first, few branches are held at each constraint.
         path.sort_by_key(|constraint| match constraint {
             Constraint::Pause(_, key) | Constraint::Counter(_, key) if key.is_empty() => None,
@@ -110,7 +110,7 @@ impl Queue {
         self.update_offers(leaf);
     }
 
-    pub fn remove(&mut self, place: Place) {
+    pub(crate) fn remove(&mut self, place: Place) {
         self.lift_hold(place);
         let Some(Path { leaf, .. }) = self.paths.remove(&place) else {
             return;
@@ -132,7 +132,7 @@ impl Queue {
     }
 
     /// `place` is the one that [`Self::next`] gave.
-    pub fn hold(&mut self, place: Place, hold: Hold) {
+    pub(crate) fn hold(&mut self, place: Place, hold: Hold) {
         let Some(leaf) = self.paths.get(&place).map(|path| path.leaf) else {
             return;
         };
@@ -166,17 +166,17 @@ impl Queue {
     }
 
     /// Call it when usage or a pause has changed.
-    pub fn release(&mut self, constraint: &Constraint) {
+    pub(crate) fn release(&mut self, constraint: &Constraint) {
         self.releasing.extend(self.lines.swap_remove(constraint));
         self.releasing.extend(self.by_pause.remove(constraint));
     }
 
-    pub fn release_all(&mut self) {
+    pub(crate) fn release_all(&mut self) {
         self.is_releasing_all = !self.lines.is_empty();
     }
 
     /// Lifts one hold that is released or has run out, and says whether there was any.
-    pub fn release_next(&mut self, now: Instant) -> bool {
+    pub(crate) fn release_next(&mut self, now: Instant) -> bool {
         if self.is_releasing_all && self.releasing.is_empty() {
             self.releasing
                 .extend(self.lines.pop().map(|(_, line)| line));

@@ -7,7 +7,7 @@ use crate::ledger::accounts::GroupId;
 use crate::ledger::time::Instant;
 
 #[derive(Default)]
-pub struct Schedule {
+pub(crate) struct Schedule {
     groups: BTreeMap<GroupId, Box<Scheduled>>,
     due: BTreeSet<(Instant, GroupId)>,
 }
@@ -21,25 +21,25 @@ struct Scheduled {
 }
 
 impl Schedule {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.groups.is_empty()
     }
 
-    pub fn get(&self, id: GroupId) -> Option<&Group> {
+    pub(crate) fn get(&self, id: GroupId) -> Option<&Group> {
         self.groups.get(&id).map(|scheduled| &scheduled.group)
     }
 
-    pub fn first_due(&self) -> Option<(Instant, GroupId)> {
+    pub(crate) fn first_due(&self) -> Option<(Instant, GroupId)> {
         self.due.first().copied()
     }
 
-    pub fn ids_with_calendar(&self) -> Vec<GroupId> {
+    pub(crate) fn ids_with_calendar(&self) -> Vec<GroupId> {
         let found = self.groups.iter().filter(|(_, it)| it.group.has_calendar);
         found.map(|(id, _)| *id).collect()
     }
 
     /// A group exists only while it has waiters, so the memory of a crowd is given back.
-    pub fn change<T>(&mut self, id: GroupId, change: impl FnOnce(&mut Group) -> T) -> T {
+    pub(crate) fn change<T>(&mut self, id: GroupId, change: impl FnOnce(&mut Group) -> T) -> T {
         let scheduled = self.groups.entry(id).or_default();
         let result = change(&mut scheduled.group);
         self.due.remove(&(scheduled.due_at, id));
@@ -52,14 +52,14 @@ impl Schedule {
         result
     }
 
-    pub fn end_turn(&mut self, id: GroupId, now: Instant) {
+    pub(crate) fn end_turn(&mut self, id: GroupId, now: Instant) {
         if let Some(scheduled) = self.groups.get_mut(&id) {
             scheduled.served_at = now;
             self.change(id, |_| ());
         }
     }
 
-    pub fn take(&mut self, id: GroupId) -> Option<Group> {
+    pub(crate) fn take(&mut self, id: GroupId) -> Option<Group> {
         let scheduled = self.groups.remove(&id)?;
         self.due.remove(&(scheduled.due_at, id));
         Some(scheduled.group)

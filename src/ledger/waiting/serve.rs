@@ -16,7 +16,7 @@ const CATCH_UP: Budget = Budget::of(Item::Decision, 4);
 impl Waiting {
     /// Does a little of the group's work, and says whether a new call can be judged now.
     #[inline]
-    pub fn catch_up(&mut self, quotas: &mut Quotas, group: GroupId) -> bool {
+    pub(crate) fn catch_up(&mut self, quotas: &mut Quotas, group: GroupId) -> bool {
         let now = quotas.state.now().at;
         let is_up_to_date =
             |waiting: &Self| (waiting.groups.get(group)).is_none_or(|it| it.out_of_date_at() > now);

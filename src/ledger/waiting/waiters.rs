@@ -10,14 +10,14 @@ use crate::ledger::time::Instant;
 
 /// The least is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rank {
+pub(crate) struct Rank {
     priority: Reverse<i32>,
     /// A duplicate shares this with the call that it repeats.
     arrival: Ticket,
     pub ticket: Ticket,
 }
 
-pub struct Waiter {
+pub(crate) struct Waiter {
     pub call: Call,
     /// The provider or pool that the call named.
     pub target: AccountId,
@@ -27,36 +27,36 @@ pub struct Waiter {
 }
 
 #[derive(Default)]
-pub struct Waiters {
+pub(crate) struct Waiters {
     by_ticket: BTreeMap<Ticket, Box<Waiter>>,
     by_request_id: BTreeMap<String, BTreeSet<Ticket>>,
     counts: BTreeMap<AccountId, usize>,
 }
 
 impl Waiter {
-    pub fn deadline(&self) -> Instant {
+    pub(crate) fn deadline(&self) -> Instant {
         self.arrived_at + self.call.max_wait
     }
 }
 
 impl Waiters {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.by_ticket.len()
     }
 
-    pub fn count(&self, account: AccountId) -> usize {
+    pub(crate) fn count(&self, account: AccountId) -> usize {
         self.counts.get(&account).copied().unwrap_or(0)
     }
 
-    pub fn get(&self, ticket: Ticket) -> Option<&Waiter> {
+    pub(crate) fn get(&self, ticket: Ticket) -> Option<&Waiter> {
         self.by_ticket.get(&ticket).map(Box::as_ref)
     }
 
-    pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut Waiter> {
+    pub(crate) fn get_mut(&mut self, ticket: Ticket) -> Option<&mut Waiter> {
         self.by_ticket.get_mut(&ticket).map(Box::as_mut)
     }
 
-    pub fn rank(&self, call: &Call, ticket: Ticket) -> Result<Rank, Invalid> {
+    pub(crate) fn rank(&self, call: &Call, ticket: Ticket) -> Result<Rank, Invalid> {
         let same_id = self.by_request_id.get(&call.request_id);
         let arrival = match same_id.and_then(|tickets| self.get(*tickets.first()?)) {
             Some(first) if first.call.fingerprint() == call.fingerprint() => first.rank.arrival,
@@ -70,7 +70,7 @@ impl Waiters {
         })
     }
 
-    pub fn insert(&mut self, waiter: Waiter) {
+    pub(crate) fn insert(&mut self, waiter: Waiter) {
         let (ticket, request_id) = (waiter.rank.ticket, &waiter.call.request_id);
         if !request_id.is_empty() {
             self.by_request_id
@@ -82,7 +82,7 @@ impl Waiters {
         self.by_ticket.insert(ticket, Box::new(waiter));
     }
 
-    pub fn remove(&mut self, ticket: Ticket) -> Option<Waiter> {
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Waiter> {
         let waiter = self.by_ticket.remove(&ticket)?;
         self.counts
             .entry(waiter.target)
@@ -96,12 +96,12 @@ impl Waiters {
         Some(*waiter)
     }
 
-    pub fn remove_first(&mut self) -> Option<Ticket> {
+    pub(crate) fn remove_first(&mut self) -> Option<Ticket> {
         let ticket = *self.by_ticket.first_key_value()?.0;
         self.remove(ticket).map(|_| ticket)
     }
 
-    pub fn take_tickets_with(&mut self, request_id: &str) -> Option<BTreeSet<Ticket>> {
+    pub(crate) fn take_tickets_with(&mut self, request_id: &str) -> Option<BTreeSet<Ticket>> {
         self.by_request_id.remove(request_id)
     }
 }

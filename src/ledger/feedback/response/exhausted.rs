@@ -9,7 +9,7 @@ use super::value::{self, When};
 const FAMILIES: [&str; 3] = ["x-ratelimit", "x-rate-limit", "ratelimit"];
 
 /// One item for each exhausted quota: its reset, if that is usable.
-pub fn quotas(response: &Response) -> Vec<Option<When>> {
+pub(crate) fn quotas(response: &Response) -> Vec<Option<When>> {
     let mut exhausted = ietf_field(response.text("ratelimit"));
     for family in FAMILIES {
         let remaining: Vec<_> = response

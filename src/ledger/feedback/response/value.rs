@@ -18,14 +18,14 @@ const OLD_DATE_FORMATS: [&str; 2] = ["%d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S
 
 /// A time as a provider gave it, in nanoseconds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum When {
+pub(crate) enum When {
     FromNow(i128),
     FromEpoch(i128),
 }
 
 impl When {
     /// Rounded up to the millisecond, and zero if the time has passed.
-    pub fn wait(self, now: Timestamp) -> Duration {
+    pub(crate) fn wait(self, now: Timestamp) -> Duration {
         let nanos = match self {
             Self::FromNow(nanos) => nanos,
             Self::FromEpoch(nanos) => nanos - now.as_nanosecond(),
@@ -36,16 +36,16 @@ impl When {
 }
 
 /// A fraction is dropped: some providers count in floats.
-pub fn count(text: &str) -> Option<u64> {
+pub(crate) fn count(text: &str) -> Option<u64> {
     Decimal::read(text).map(|number| number.whole)
 }
 
-pub fn milliseconds(text: &str) -> Option<When> {
+pub(crate) fn milliseconds(text: &str) -> Option<When> {
     Decimal::read(text).map(|number| When::FromNow(number.times(NANOS_PER_MILLI)))
 }
 
 /// Seconds, a duration with units such as `6m0s`, or a date.
-pub fn retry_after(text: &str) -> Option<When> {
+pub(crate) fn retry_after(text: &str) -> Option<When> {
     if let Some(number) = Decimal::read(text) {
         return Some(When::FromNow(number.times(NANOS_PER_SECOND)));
     }
@@ -56,7 +56,7 @@ pub fn retry_after(text: &str) -> Option<When> {
 }
 
 /// As [`retry_after`], but a large number is a time since the epoch.
-pub fn reset(text: &str) -> Option<When> {
+pub(crate) fn reset(text: &str) -> Option<When> {
     let (number, unit) = match Decimal::read(text) {
         Some(number) if number.whole >= EPOCH_MILLIS => (number, NANOS_PER_MILLI),
         Some(number) if number.whole >= EPOCH_SECONDS => (number, NANOS_PER_SECOND),
@@ -66,7 +66,7 @@ pub fn reset(text: &str) -> Option<When> {
 }
 
 /// An HTTP date or an RFC 3339 one.
-pub fn date(text: &str) -> Option<Timestamp> {
+pub(crate) fn date(text: &str) -> Option<Timestamp> {
     let old = |format| {
         let mut fields = strtime::parse(format, text).ok()?;
         fields.set_offset(Some(jiff::tz::Offset::UTC));

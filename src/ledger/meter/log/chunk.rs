@@ -7,59 +7,59 @@ use super::sums::Sums;
 use crate::ledger::time::Instant;
 
 #[derive(Clone, Debug, Default)]
-pub struct Chunk {
+pub(crate) struct Chunk {
     times: VecDeque<Instant>,
     /// Absent while every amount is 1, so that a plain grant takes only its 8 bytes of time.
     amounts: Option<Box<Sums>>,
 }
 
 impl Chunk {
-    pub fn with_capacity(capacity: usize) -> Self {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self {
             times: VecDeque::with_capacity(capacity),
             amounts: None,
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.times.len()
     }
 
-    pub fn total(&self) -> u64 {
+    pub(crate) fn total(&self) -> u64 {
         let sums = self.amounts.as_ref();
         sums.map_or(self.len() as u64, |sums| sums.total())
     }
 
-    pub fn first_time(&self) -> Option<Instant> {
+    pub(crate) fn first_time(&self) -> Option<Instant> {
         self.times.front().copied()
     }
 
-    pub fn last_time(&self) -> Option<Instant> {
+    pub(crate) fn last_time(&self) -> Option<Instant> {
         self.times.back().copied()
     }
 
-    pub fn get(&self, index: usize) -> Option<Charge> {
+    pub(crate) fn get(&self, index: usize) -> Option<Charge> {
         let at = *self.times.get(index)?;
         Some((at, self.amounts.as_ref().map_or(1, |sums| sums.get(index))))
     }
 
-    pub fn index_at(&self, at: Instant) -> usize {
+    pub(crate) fn index_at(&self, at: Instant) -> usize {
         self.times.partition_point(|time| *time < at)
     }
 
-    pub fn sum_of_first(&self, count: usize) -> u64 {
+    pub(crate) fn sum_of_first(&self, count: usize) -> u64 {
         let sums = self.amounts.as_ref();
         sums.map_or(count as u64, |sums| sums.sum_of_first(count))
     }
 
-    pub fn index_reaching(&self, target: u64) -> usize {
+    pub(crate) fn index_reaching(&self, target: u64) -> usize {
         match &self.amounts {
             Some(sums) => sums.index_reaching(target),
             None => (target - 1).min(self.len() as u64) as usize,
         }
     }
 
-    pub fn push(&mut self, (at, amount): Charge) {
+    pub(crate) fn push(&mut self, (at, amount): Charge) {
         if amount != 1 || self.amounts.is_some() {
             self.weighted().push(amount);
         }
@@ -70,11 +70,11 @@ impl Chunk {
         self.times.push_back(at);
     }
 
-    pub fn reduce(&mut self, index: usize, amount: u64) {
+    pub(crate) fn reduce(&mut self, index: usize, amount: u64) {
         self.weighted().reduce(index, amount);
     }
 
-    pub fn drop_first(&mut self, count: usize) {
+    pub(crate) fn drop_first(&mut self, count: usize) {
         self.times.drain(..count);
         match &mut self.amounts {
             Some(sums) if !self.times.is_empty() => sums.drop_first(count),
@@ -85,7 +85,7 @@ impl Chunk {
         }
     }
 
-    pub fn truncate(&mut self, count: usize) {
+    pub(crate) fn truncate(&mut self, count: usize) {
         self.times.truncate(count);
         match &mut self.amounts {
             Some(sums) if count > 0 => sums.truncate(count),

@@ -15,10 +15,10 @@ use crate::ledger::time::{Instant, NANOSECOND};
 const CHUNK_LEN: usize = if cfg!(test) { 8 } else { 4_096 };
 
 /// When, and how much.
-pub type Charge = (Instant, u64);
+pub(crate) type Charge = (Instant, u64);
 
 #[derive(Clone, Debug, Default)]
-pub struct Log {
+pub(crate) struct Log {
     older: Option<Box<Older>>,
     newest: Chunk,
 }
@@ -31,30 +31,30 @@ struct Older {
 }
 
 impl Log {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.start_of(self.older_chunks()) + self.newest.len()
     }
 
-    pub fn total(&self) -> u64 {
+    pub(crate) fn total(&self) -> u64 {
         self.older_total() + self.newest.total()
     }
 
-    pub fn first_time(&self) -> Option<Instant> {
+    pub(crate) fn first_time(&self) -> Option<Instant> {
         self.chunk(0).first_time()
     }
 
-    pub fn get(&self, index: usize) -> Option<Charge> {
+    pub(crate) fn get(&self, index: usize) -> Option<Charge> {
         let (chunk, index) = self.locate(index);
         self.chunk(chunk).get(index)
     }
 
-    pub fn iter_from(&self, index: usize) -> impl Iterator<Item = Charge> {
+    pub(crate) fn iter_from(&self, index: usize) -> impl Iterator<Item = Charge> {
         (index..).map_while(|index| self.get(index))
     }
 
     /// The charges from `from` on that fit the budget, and the time of the next. Charges made at
     /// one time are never parted.
-    pub fn part_from(
+    pub(crate) fn part_from(
         &self,
         from: Instant,
         budget: &mut Budget,
@@ -70,20 +70,20 @@ impl Log {
     }
 
     /// The index of the first charge made at or after `at`.
-    pub fn index_at(&self, at: Instant) -> usize {
+    pub(crate) fn index_at(&self, at: Instant) -> usize {
         let is_before = |chunk: &Chunk| chunk.last_time() < Some(at);
         let older = self.older.as_ref();
         let chunk = older.map_or(0, |older| older.chunks.partition_point(is_before));
         self.start_of(chunk) + self.chunk(chunk).index_at(at)
     }
 
-    pub fn sum_of_first(&self, count: usize) -> u64 {
+    pub(crate) fn sum_of_first(&self, count: usize) -> u64 {
         let (chunk, count) = self.locate(count);
         self.sum_before(chunk) + self.chunk(chunk).sum_of_first(count)
     }
 
     /// The index of the charge that brings the running sum to `target`, which is above 0.
-    pub fn index_reaching(&self, target: u64) -> usize {
+    pub(crate) fn index_reaching(&self, target: u64) -> usize {
         let chunk = match &self.older {
             Some(older) if target <= older.totals.total() => older.totals.index_reaching(target),
             _ => self.older_chunks(),
@@ -92,12 +92,12 @@ impl Log {
         self.start_of(chunk) + self.chunk(chunk).index_reaching(rest)
     }
 
-    pub fn time_reaching(&self, target: u64) -> Option<Instant> {
+    pub(crate) fn time_reaching(&self, target: u64) -> Option<Instant> {
         self.get(self.index_reaching(target)).map(|(at, _)| at)
     }
 
     /// The total saturates: a debt that large outlasts its window either way.
-    pub fn push(&mut self, (at, amount): Charge) {
+    pub(crate) fn push(&mut self, (at, amount): Charge) {
         let at = self.newest.last_time().map_or(at, |last| at.max(last));
         let amount = amount.min(u64::MAX - self.total());
         if self.newest.len() == CHUNK_LEN {
@@ -110,7 +110,7 @@ impl Log {
     }
 
     /// Takes up to `amount` off the charges made at `at`. They end together, so any will do.
-    pub fn refund(&mut self, at: Instant, mut amount: u64) {
+    pub(crate) fn refund(&mut self, at: Instant, mut amount: u64) {
         let before = self.sum_of_first(self.index_at(at));
         while amount > 0 && before < self.total() {
             let index = self.index_reaching(before + 1);
@@ -122,13 +122,13 @@ impl Log {
         }
     }
 
-    pub fn drop_until(&mut self, at: Instant) {
+    pub(crate) fn drop_until(&mut self, at: Instant) {
         if self.first_time().is_some_and(|first| first <= at) {
             self.drop_first(self.index_at(at + NANOSECOND));
         }
     }
 
-    pub fn drop_first(&mut self, mut count: usize) {
+    pub(crate) fn drop_first(&mut self, mut count: usize) {
         while count > 0 {
             let Some(older) = &mut self.older else {
                 return self.newest.drop_first(count);
@@ -146,7 +146,7 @@ impl Log {
     }
 
     /// Replaces the charges made at or after `from`.
-    pub fn replace_from(&mut self, from: Instant, charges: impl Iterator<Item = Charge>) {
+    pub(crate) fn replace_from(&mut self, from: Instant, charges: impl Iterator<Item = Charge>) {
         let kept = self.index_at(from);
         while kept <= self.start_of(self.older_chunks())
             && let Some(older) = &mut self.older

@@ -1,7 +1,7 @@
 //! A queue of amounts with running sums: a Fenwick tree whose front can be dropped.
 
 #[derive(Clone, Debug, Default)]
-pub struct Sums {
+pub(crate) struct Sums {
     /// Node `n`, counted from 1, sums the `low_bit(n)` amounts that end at `n`.
     nodes: Vec<u64>,
     /// How many amounts at the front are dropped, and their sum.
@@ -15,12 +15,12 @@ fn low_bit(n: usize) -> usize {
 }
 
 impl Sums {
-    pub fn total(&self) -> u64 {
+    pub(crate) fn total(&self) -> u64 {
         self.live_sum
     }
 
     /// `amount` fits in the total.
-    pub fn push(&mut self, amount: u64) {
+    pub(crate) fn push(&mut self, amount: u64) {
         if amount > u64::MAX - self.dropped_sum - self.live_sum && self.dropped > 0 {
             self.compact();
         }
@@ -29,7 +29,7 @@ impl Sums {
         self.live_sum += amount;
     }
 
-    pub fn get(&self, index: usize) -> u64 {
+    pub(crate) fn get(&self, index: usize) -> u64 {
         let n = self.dropped + index + 1;
         self.nodes
             .get(n - 1)
@@ -37,7 +37,7 @@ impl Sums {
     }
 
     /// `amount` is at most `self.get(index)`.
-    pub fn reduce(&mut self, index: usize, amount: u64) {
+    pub(crate) fn reduce(&mut self, index: usize, amount: u64) {
         let mut n = self.dropped + index + 1;
         while let Some(node) = self.nodes.get_mut(n - 1) {
             *node -= amount;
@@ -47,7 +47,7 @@ impl Sums {
     }
 
     /// The sum of the first `count` amounts.
-    pub fn sum_of_first(&self, count: usize) -> u64 {
+    pub(crate) fn sum_of_first(&self, count: usize) -> u64 {
         let (mut n, mut sum) = (self.dropped + count, 0);
         while n > 0 {
             sum += self.nodes[n - 1];
@@ -57,7 +57,7 @@ impl Sums {
     }
 
     /// The index of the amount that brings the running sum to `target`, which is above 0.
-    pub fn index_reaching(&self, target: u64) -> usize {
+    pub(crate) fn index_reaching(&self, target: u64) -> usize {
         let (mut n, mut short) = (0, target.saturating_add(self.dropped_sum));
         let mut step = self.nodes.len().next_power_of_two();
         while step > 0 {
@@ -70,7 +70,7 @@ impl Sums {
         n.saturating_sub(self.dropped)
     }
 
-    pub fn drop_first(&mut self, count: usize) {
+    pub(crate) fn drop_first(&mut self, count: usize) {
         let sum = self.sum_of_first(count);
         self.dropped += count;
         self.dropped_sum += sum;
@@ -80,7 +80,7 @@ impl Sums {
         }
     }
 
-    pub fn truncate(&mut self, count: usize) {
+    pub(crate) fn truncate(&mut self, count: usize) {
         self.live_sum = self.sum_of_first(count);
         self.nodes.truncate(self.dropped + count);
     }

@@ -1,9 +1,9 @@
-//! The one clock. Nothing else reads the time.
+//! The one clock that decisions read.
 #![allow(clippy::disallowed_methods)]
 
 use std::time::SystemTime;
 
-use crate::ledger::time::{Instant, Now};
+use crate::ledger::time::{Instant, MILLISECOND, Now};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
@@ -34,8 +34,13 @@ impl Clock {
     }
 
     pub fn now(&self) -> Now {
-        let at = self.steady();
-        let skew = wall().as_nanos().wrapping_sub(at.as_nanos()).cast_signed();
+        let (before, wall, at) = (self.steady(), wall(), self.steady());
+        // Had this thread been held up between the two clocks, it would look like a step.
+        let wall = match at.since(before) < MILLISECOND / 2 {
+            true => wall,
+            false => self::wall(),
+        };
+        let skew = wall.as_nanos().wrapping_sub(at.as_nanos()).cast_signed();
         Now { at, skew }
     }
 

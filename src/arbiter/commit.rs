@@ -114,7 +114,7 @@ impl Arbiter {
                 // Yielding lets calls in between the slices of a snapshot.
                 () = tokio::task::yield_now(), if has_next_slice => {}
                 () = self.commit_wanted.notified(), if !has_next_slice => {}
-                // The block keeps other commits from reading the clock for it.
+                // In a block, so that the timer is made only when this branch is enabled.
                 () = async { tokio::time::sleep(CATCH_UP_PAUSE).await }, if is_behind => {}
                 () = compaction.tick(), if !compaction.is_busy() => {}
             }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Arbiter;
 use super::commit::CATCH_UP_PAUSE;
 use crate::config::Policy;
+use crate::ledger::time::SECOND;
 use crate::ledger::{Caps, Reload};
 
 /// The configuration, as of its last reading.
@@ -28,7 +29,12 @@ impl Arbiter {
         while settings.changed().await.is_ok() {
             let Settings { policy, error, .. } = settings.borrow_and_update().clone();
             if !Arc::ptr_eq(&policy, &self.state.lock().policy) {
+                let began = self.clock.steady();
                 self.reload(Reload::new(policy.clone())).await;
+                let took = self.clock.steady().since(began);
+                if took >= SECOND {
+                    tracing::info!(?took, "the reloaded limits are all in force");
+                }
             }
             let mut state = self.state.lock();
             state.config_error = error;

@@ -1,4 +1,5 @@
-//! The one way to run work that grows with the state: a slice under the lock, then a turn for calls.
+//! Running a read or a reload of any size: a slice under the lock, then a turn for calls. The
+//! timers and the journal take their slices in their own loops, with the same `Budget`.
 
 use super::Arbiter;
 use crate::ledger::time::Now;

@@ -50,7 +50,8 @@ use crate::config::Policy;
 ///    trying to store the same entries.
 ///
 /// Work that grows with the state takes a [`Budget`], and says whether it is done. Call it again
-/// until it is, with other calls in between. Run one [`Reload`] and one [`Snapshot`] at a time.
+/// until it is, with other calls in between. Run one [`Reload`] at a time, and store only
+/// one [`Snapshot`] at a time in a journal.
 pub struct Ledger {
     quotas: Quotas,
     waiting: Waiting,
@@ -146,7 +147,8 @@ impl Ledger {
         self.quotas.state.is_commit_due()
     }
 
-    /// Sliced work that writes should then wait for the commit, or calls would wait behind it.
+    /// Whether a whole entry awaits its commit. Sliced work should write no more until then, since
+    /// grants would have to be stored behind it.
     pub fn has_full_entry(&self) -> bool {
         self.quotas.state.has_full_entry()
     }
@@ -173,7 +175,7 @@ impl Ledger {
         });
     }
 
-    /// It may be long past.
+    /// When [`Self::advance`] is next due. A time in the past means at once.
     pub fn next_wake(&self) -> Option<Instant> {
         self.waiting.next_wake()
     }

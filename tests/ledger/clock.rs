@@ -63,3 +63,32 @@ fn usage_from_a_wrong_clock_does_not_follow_later_steps() {
     rig.now.skew = YEAR / 365;
     assert_eq!(rig.burst(call(), 9), 3);
 }
+
+#[test]
+fn grants_on_a_wrong_clock_count_in_the_true_day_of_the_last() {
+    let midnight = 3_600_000;
+    for restarts in [false, true] {
+        let mut rig = Rig::new(&api("{ rate = '3/day', kind = 'calendar' }"));
+        rig.now.skew = YEAR + YEAR / 730;
+        rig.at(midnight - 2_000).granted(call());
+        assert_eq!(rig.at(midnight + 2_000).burst(call(), 9), 2);
+        rig.now.skew = 0;
+        for (day, granted) in [(0, 0), (1, 3), (2, 3)] {
+            if restarts {
+                rig.compact().crash();
+            }
+            let morning = midnight + 4_000 + day * DAY_MS;
+            assert_eq!(rig.at(morning).burst(call(), 9), granted, "day {day}");
+        }
+    }
+}
+
+#[test]
+fn a_long_step_back_that_is_undone_forgets_nothing() {
+    let mut rig = Rig::new(&api("{ rate = '3/day', kind = 'calendar' }"));
+    rig.granted(call());
+    rig.now.skew = -YEAR;
+    rig.at(1_000).granted(call());
+    rig.now.skew = 0;
+    assert_eq!(rig.at(2_000).burst(call(), 9), 1);
+}

@@ -80,3 +80,61 @@ fn after_a_loss_each_kind_counts_as_full_for_as_long_as_a_lost_grant_could_count
         rig.at(until_ms).granted(call().user("new"));
     }
 }
+
+#[test]
+fn leases_keep_their_ends_through_snapshots_after_the_lease_is_shortened() {
+    let mut rig = Rig::new(&api("{ in_flight = 300, lease = '1h' }"));
+    assert_eq!(rig.burst(call(), 299), 299);
+    rig.reload(&api("{ in_flight = 300, lease = '1s' }"));
+    rig.granted(call());
+    rig.compact().crash();
+    assert_eq!(rig.used("api"), [300]);
+    assert_eq!(rig.at(3_599_000).compact().crash().used("api"), [299]);
+    assert_eq!(rig.at(3_600_000).burst(call(), 999), 300);
+}
+
+#[test]
+fn a_removed_limit_and_one_in_force_both_fill_a_new_one() {
+    let mut rig = Rig::new(&api("'100/day', '100/2s'"));
+    rig.burst(call(), 10);
+    rig.at(1).reload(&api("'100/2s'"));
+    rig.at(3_000).burst(call(), 8);
+    rig.reload(&api("'100/2s', '20/hour'"));
+    assert_eq!(rig.used("api"), [8, 18]);
+}
+
+#[test]
+fn a_limit_that_comes_back_counts_no_old_grant_twice_after_a_crash_in_its_backfill() {
+    let [hourly, daily] =
+        ["hour", "day"].map(|it| format!("{{ rate = '99/{it}', per = ['user'] }}"));
+    let both = api(&format!("{hourly}, {daily}"));
+    let mut rig = Rig::new(&both);
+    rig.granted(call().user("first"));
+    rig.reload(&api(&hourly));
+    for ms in 1..=5 {
+        (0..200).for_each(|user| _ = rig.at(ms).granted(call().user(&user.to_string())));
+    }
+    let mut reload = rig.begin_reload(&both);
+    for _ in 0..30 {
+        assert!(!rig.with(|ledger, now| ledger.reload(&mut reload, TINY, now)));
+    }
+    rig.crash();
+    for user in 0..200 {
+        // The last charge that was copied may share its time with one that was not.
+        let left = rig.at(7_200_000).burst(call().user(&user.to_string()), 99);
+        assert!((93..=94).contains(&left), "{left}");
+    }
+}
+
+#[test]
+fn a_grant_made_during_a_backfill_has_no_lease_to_lose_on_a_limit_that_came_with_it() {
+    let old = "{ rate = '9/hour', per = ['user'] }, { in_flight = 999, lease = '1h' }";
+    let mut rig = Rig::new(&api(old));
+    (0..200).for_each(|user| _ = rig.granted(call().user(&user.to_string())));
+    let new = "{ rate = '9/day', per = ['user'] }, { in_flight = 9, lease = '1h', per = ['user'] }";
+    let mut reload = rig.begin_reload(&api(&format!("{old}, {new}")));
+    assert!(!rig.with(|ledger, now| ledger.reload(&mut reload, TINY, now)));
+    let grant = rig.granted(call().user("meanwhile"));
+    while !rig.with(|ledger, now| ledger.reload(&mut reload, TINY, now)) {}
+    assert_eq!(rig.report(running(&grant)).lease, HOUR);
+}

@@ -24,59 +24,55 @@ pub(crate) struct PeriodUsage {
     /// On the wall clock as it stood then.
     pub end: Instant,
     pub used: u64,
-    /// The clock's skew when it was first seen to have gone back by more than a period.
-    pub corrected_skew: Option<i64>,
-}
-
-fn has_gone_back(rule: &Rule, skew: i64, now: Now) -> bool {
-    skew > now.skew.saturating_add_unsigned(nanos(rule.span))
 }
 
 impl PeriodUsage {
-    /// If the wall clock has since gone back by more than a period, one of the two readings was
-    /// wrong. The period then ends where it would have on the corrected clock.
-    fn end(&self, rule: &Rule, now: Now) -> Instant {
-        self.correction(rule, now).map_or(self.end, |skew| {
-            period_end(
-                rule,
-                Now {
-                    skew,
-                    ..self.opened
-                }
-                .wall()
-                    + rule.margin,
-            )
-        })
-    }
-
-    fn correction(&self, rule: &Rule, now: Now) -> Option<i64> {
-        has_gone_back(rule, self.opened.skew, now).then(|| {
-            let seen = self.corrected_skew;
-            seen.filter(|skew| !has_gone_back(rule, *skew, now))
-                .unwrap_or(now.skew)
-        })
+    /// Whether the wall clock has since gone back by more than a period. One of the two readings
+    /// was then wrong, and the period does not count unless the step is undone.
+    fn is_far_ahead(&self, rule: &Rule, now: Now) -> bool {
+        self.opened.skew > now.skew.saturating_add_unsigned(nanos(rule.span))
     }
 
     fn is_open(&self, rule: &Rule, now: Now) -> bool {
-        self.end(rule, now) > now.wall()
+        self.end > now.wall() && !self.is_far_ahead(rule, now)
+    }
+
+    fn is_open_without_steps(&self, at: Instant) -> bool {
+        self.end > Now { at, ..self.opened }.wall()
     }
 
     /// A step of the clock may yet be undone, so the period stays up to date until it has ended
     /// both with the step and without it.
     fn may_be_open(&self, rule: &Rule, now: Now) -> bool {
-        let skew = self.opened.skew;
-        self.is_open(rule, now) || self.is_open(rule, Now { skew, ..now })
+        self.is_open(rule, now) || self.is_open_without_steps(now.at)
     }
 }
 
 impl Calendar {
     /// An ended period is kept for a while, in case the clock steps back into it.
     pub(crate) fn expire(&mut self, &Context { rule, now, .. }: &Context<'_>) {
+        self.follow_correction(rule, now);
         let at = now.at - rule.span.min(HOUR);
-        self.periods.retain_mut(|period| {
-            period.corrected_skew = period.correction(rule, now);
-            period.may_be_open(rule, Now { at, ..now })
-        });
+        (self.periods).retain(|period| period.may_be_open(rule, Now { at, ..now }));
+    }
+
+    /// What was granted while the clock was far ahead counts in the true period of the last such
+    /// grant. That does not depend on when the step is first seen, so a replay agrees.
+    fn follow_correction(&mut self, rule: &Rule, now: Now) {
+        let ahead = self.periods.iter().filter(|it| it.is_far_ahead(rule, now));
+        let Some(first_at) = ahead.clone().map(|period| period.opened.at).min() else {
+            return;
+        };
+        let last_at = self.last_charged_at;
+        let has_last_grant = |period: &PeriodUsage| {
+            !period.is_far_ahead(rule, now) && period.is_open_without_steps(last_at)
+        };
+        if !self.periods.iter().any(has_last_grant) {
+            let [opened, last] = [first_at, last_at].map(|at| Now { at, ..now });
+            let used = ahead.map(|period| period.used).fold(0, u64::saturating_add);
+            let end = period_end(rule, last.wall() + rule.margin);
+            self.periods.push(PeriodUsage { opened, end, used });
+        }
     }
 
     pub(crate) fn used(&self, context: &Context<'_>) -> u64 {
@@ -85,9 +81,9 @@ impl Calendar {
     }
 
     pub(crate) fn wait(&self, context: &Context<'_>, allowed: u64) -> Duration {
-        let Context { rule, now, .. } = *context;
+        let now = context.now;
         let full = self.counted(context).filter(|period| period.used > allowed);
-        let waits = full.map(|period| match period.end(rule, now).since(now.wall()) {
+        let waits = full.map(|period| match period.end.since(now.wall()) {
             // Only an unanswered grant keeps it open.
             Duration::ZERO => MILLISECOND,
             wait => wait,
@@ -98,12 +94,12 @@ impl Calendar {
     pub(crate) fn charge(&mut self, context: &Context<'_>, time: Now, amount: u64) {
         let rule = context.rule;
         for wall in [time.wall(), time.wall() + rule.margin] {
-            if (self.periods.iter()).all(|period| period.end(rule, time) <= wall) {
+            let is_past = |it: &PeriodUsage| it.end <= wall || it.is_far_ahead(rule, time);
+            if self.periods.iter().all(is_past) {
                 self.periods.push(PeriodUsage {
                     opened: time,
                     end: period_end(rule, wall),
                     used: 0,
-                    corrected_skew: None,
                 });
             }
         }

@@ -10,7 +10,7 @@ use crate::ledger::time::{Instant, MILLISECOND, NANOSECOND, nanos};
 
 /// A shorter delay is left to the margin, so that a healthy store costs no record.
 const SHORTEST: Duration = MILLISECOND;
-/// Past this many, the older half are merged in pairs. That can only make grants count longer.
+/// Past this many, two neighbours are merged. That can only make grants count longer.
 const MAX_DELAYS: usize = 512;
 
 /// One slow commit, or several that were merged.
@@ -92,16 +92,23 @@ impl Delays {
             return;
         }
         if self.past.len() == MAX_DELAYS {
-            let pairs = self.past[..MAX_DELAYS / 2].as_chunks().0.iter();
-            let merged = pairs.map(|[first, second]| Delay {
-                first_decision: first.first_decision,
-                longest: first.longest.max(second.longest),
-                last_answer: second.last_answer,
-            });
-            let merged: Vec<_> = merged.collect();
-            self.past.splice(..MAX_DELAYS / 2, merged);
+            self.merge_two(delay.last_answer);
         }
         self.past.push(delay);
+    }
+
+    /// Their grants all take the longer delay, so it picks the two where that is the smallest part
+    /// of their age. One long stall then never spreads to recent grants.
+    fn merge_two(&mut self, now: Instant) {
+        let merged = self.past.windows(2).map(|pair| Delay {
+            first_decision: pair[0].first_decision,
+            longest: pair[0].longest.max(pair[1].longest),
+            last_answer: pair[1].last_answer,
+        });
+        let age_to_delay = |it: &Delay| nanos(now.since(it.last_answer)) / nanos(it.longest).max(1);
+        if let Some((index, merged)) = merged.enumerate().max_by_key(|(_, it)| age_to_delay(it)) {
+            self.past.splice(index..index + 2, [merged]);
+        }
     }
 }
 
@@ -122,11 +129,27 @@ mod tests {
         }
         assert!(delays.past.len() <= MAX_DELAYS);
         let now = answered;
-        for (age, &(decided, answered)) in grants.iter().rev().enumerate() {
+        for (decided, answered) in grants {
             let dated = delays.answered_at(decided, now);
-            assert!(dated == answered || dated > answered && age >= MAX_DELAYS / 2);
+            assert!(dated >= answered && dated.since(answered) <= now.since(answered) / 50);
             assert!(delays.last_answered_by(dated, now) >= decided);
             assert!(delays.last_answered_by(dated - NANOSECOND, now) < decided);
+        }
+    }
+
+    #[test]
+    fn one_long_stall_does_not_spread_to_later_grants() {
+        let (mut delays, mut now) = (Delays::default(), Instant::ZERO);
+        let mut commit = |milliseconds: u32| {
+            let decided = now;
+            now = now + milliseconds * MILLISECOND;
+            delays.restore(&Delay::of_commit(decided, now).unwrap().save());
+            decided
+        };
+        commit(700);
+        let later: Vec<_> = (0..20 * MAX_DELAYS).map(|_| commit(1)).collect();
+        for decided in later {
+            assert_eq!(delays.answered_at(decided, now), decided + MILLISECOND);
         }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use self::rule::{Amount, Kind, Rule};
 pub(crate) use self::saved::Rest;
 use self::slots::Slots;
 use super::format::v1::{self, Serial};
-use super::time::Now;
+use super::time::{Instant, Now};
 
 /// Which grant, and when. Grants are numbered in the order they were made.
 #[derive(Clone, Copy, Debug)]
@@ -139,6 +139,15 @@ impl Meter {
 pub(crate) enum History<'a> {
     Each(&'a Log),
     Total(Charge),
+}
+
+impl History<'_> {
+    pub(crate) fn last_time(&self) -> Option<Instant> {
+        match self {
+            Self::Each(log) => log.get(log.len().checked_sub(1)?).map(|(at, _)| at),
+            Self::Total((at, _)) => Some(*at),
+        }
+    }
 }
 
 /// Whether what a provider said of a call made at `then` is about the window that runs now.

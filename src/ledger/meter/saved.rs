@@ -82,7 +82,6 @@ impl Meter {
                     opened: period.opened.into(),
                     end: Instant::from_nanos(period.end),
                     used: period.used,
-                    corrected_skew: None,
                 });
                 calendar.periods = periods.collect();
                 calendar.last_charged_at = Instant::from_nanos(last_charged_at);

@@ -21,7 +21,9 @@ pub(crate) struct Backfill {
     /// The oldest charge that it needs.
     since: Instant,
     stage: Stage,
-    /// Several of the source's counters may make one of the new, so all are read before any is written.
+    /// The source whose new grants it takes.
+    followed: Option<SetId>,
+    /// Several of a source's counters may make one of the new, which is written once it has them all.
     collected: BTreeMap<CounterKey, Charges>,
 }
 
@@ -32,12 +34,11 @@ enum Stage {
         done: usize,
     },
     Collecting {
-        source: Source,
+        /// Each with the time from which it is read. The last is read first.
+        sources: Vec<(Source, Instant)>,
         until: Instant,
     },
-    Writing {
-        source: SetId,
-    },
+    Writing,
 }
 
 impl Backfill {
@@ -79,6 +80,7 @@ impl Backfill {
             definition,
             since: since.max(oldest),
             stage: Stage::Measuring { sources, done },
+            followed: None,
             collected: BTreeMap::new(),
         })
     }
@@ -97,63 +99,62 @@ impl Backfill {
                         }
                     }
                     None => {
-                        // Of equals, one that is in force has the grants that are still to come.
-                        let is_in_force = |set| {
-                            state
-                                .sets
-                                .definition(set)
-                                .is_some_and(|it| it.retired_at.is_none())
+                        let sources = choose(state, sources, self.since);
+                        self.followed = sources.first().map(|(source, _)| source.set);
+                        self.stage = Stage::Collecting {
+                            sources,
+                            until: now,
                         };
-                        let best = sources
-                            .iter()
-                            .max_by_key(|(source, total)| (*total, is_in_force(source.set)));
-                        let source = Source::new(best.map_or(self.set, |(source, _)| source.set));
-                        self.stage = Stage::Collecting { source, until: now };
                     }
                 },
-                Stage::Collecting { source, until } => {
-                    match source.read_next(state, new, (self.since, *until), budget) {
-                        Some((_, charges)) if charges.is_empty() => {}
-                        Some((key, charges)) => {
-                            let collected = self.collected.entry(key).or_default();
-                            charges
-                                .into_iter()
-                                .for_each(|charge| collected.push(charge, now));
+                Stage::Collecting { sources, until } => {
+                    let is_last = sources.len() == 1;
+                    let Some((source, since)) = sources.last_mut() else {
+                        self.stage = Stage::Writing;
+                        continue;
+                    };
+                    let Some((key, charges)) =
+                        source.read_next(state, new, (*since, *until), budget)
+                    else {
+                        sources.pop();
+                        continue;
+                    };
+                    if !charges.is_empty() {
+                        let is_whole = is_last && source.has_read_whole_counter(state, new);
+                        let mut all = self.collected.remove(&key).unwrap_or_default();
+                        charges.into_iter().for_each(|charge| all.push(charge, now));
+                        match is_whole {
+                            true => self.write_all(state, &key, all, budget),
+                            false => drop(self.collected.insert(key, all)),
                         }
-                        None => self.stage = Stage::Writing { source: source.set },
                     }
                 }
-                Stage::Writing { .. } => {
+                Stage::Writing => {
                     let Some((key, charges)) = self.collected.pop_first() else {
                         break;
                     };
-                    let charges = charges.into_sorted();
-                    budget.spend(Item::Lookup, 2);
-                    budget.spend(Item::LogEntry, charges.len());
-                    self.write(state, &key, &charges);
+                    self.write_all(state, &key, charges, budget);
                 }
             }
         }
-        matches!(self.stage, Stage::Writing { .. }) && self.collected.is_empty()
+        matches!(self.stage, Stage::Writing) && self.collected.is_empty()
     }
 
     pub(crate) fn follow(&mut self, state: &mut Recorder, set: SetId, change: &UsageChange) {
-        let is_collecting = match &self.stage {
-            Stage::Collecting { source, .. } if source.set == set => true,
-            Stage::Writing { source } if *source == set => false,
-            _ => return,
-        };
+        if self.followed != Some(set) {
+            return;
+        }
         let UsageChange::Charged { key, at, amount } = change else {
             // A reset has cleared the new set too.
             state.discard(self.collected.len(), std::mem::take(&mut self.collected));
-            self.stage = Stage::Writing { source: set };
+            self.stage = Stage::Writing;
             return;
         };
         let old = state.sets.definition(set);
         let Some(key) = old.and_then(|old| translate(old, key, &self.definition)) else {
             return;
         };
-        if is_collecting || self.collected.contains_key(&key) {
+        if !matches!(self.stage, Stage::Writing) || self.collected.contains_key(&key) {
             self.collected
                 .entry(key)
                 .or_default()
@@ -161,6 +162,18 @@ impl Backfill {
         } else {
             self.write(state, &key, &[(*at, *amount)]);
         }
+    }
+
+    fn write_all(&self, state: &mut Recorder, key: &str, charges: Charges, budget: &mut Budget) {
+        let charges = charges.into_sorted();
+        budget.spend(Item::Lookup, 2);
+        budget.spend(Item::LogEntry, charges.len());
+        // A backfill that a restart cut short has written the earlier ones.
+        let written_until = (state.set(self.set))
+            .and_then(|mut set| set.get(key)?.history().last_time())
+            .unwrap_or_default();
+        let written = charges.partition_point(|(at, _)| *at < written_until);
+        self.write(state, key, &charges[written..]);
     }
 
     fn write(&self, state: &mut Recorder, key: &str, charges: &[Charge]) {
@@ -177,4 +190,22 @@ impl Backfill {
             state.end_operation();
         }
     }
+}
+
+/// The source that holds the most. If that has been retired, the best in force has what came after.
+fn choose(state: &Recorder, totals: &[(Source, u128)], since: Instant) -> Vec<(Source, Instant)> {
+    let retired_at = |set| state.sets.definition(set).and_then(|it| it.retired_at);
+    let ranked = totals.iter().map(|(source, total)| {
+        let is_in_force = retired_at(source.set).is_none();
+        (*total, is_in_force, source.set)
+    });
+    let rank = |&(total, is_in_force, _): &(u128, bool, SetId)| (total, is_in_force);
+    let Some((.., best)) = ranked.clone().max_by_key(rank) else {
+        return Vec::new();
+    };
+    let in_force = ranked.filter(|(_, is_in_force, _)| *is_in_force);
+    let later = retired_at(best).zip(in_force.max_by_key(rank));
+    let later = later.map(|(from, (.., set))| (Source::new(set), from.max(since)));
+    let best = (Source::new(best), since);
+    later.into_iter().chain([best]).collect()
 }

@@ -15,8 +15,8 @@ const UNFINISHED: Option<Instant> = Some(Instant::ZERO);
 pub(crate) struct Binding {
     account: AccountId,
     policy: config::Account,
-    /// For each limit.
-    sets: Vec<(SetId, Definition)>,
+    /// For each limit: its set, and whether that was being charged already.
+    sets: Vec<(SetId, Definition, bool)>,
     /// The account's sets that no new limit has.
     unclaimed: Vec<SetId>,
     backfills: Vec<Backfill>,
@@ -69,7 +69,7 @@ impl Binding {
                 }
                 backfills.extend(backfill);
             }
-            sets.push((set, wanted));
+            sets.push((set, wanted, uncounted_since.is_none()));
         }
         Self {
             account,
@@ -96,10 +96,10 @@ impl Binding {
             state.usage_changes = Some(Vec::new());
             return Some(self);
         }
-        let ids = self.sets.iter().map(|(set, _)| *set).collect();
-        for (set, mut wanted) in self.sets {
+        let ids = self.sets.iter().map(|(set, ..)| *set).collect();
+        for (set, mut wanted, was_counting) in self.sets {
             let current = state.sets.definition(set);
-            let counting = current.filter(|current| current.retired_at.is_none());
+            let counting = current.filter(|_| was_counting);
             wanted.first_grant = counting.map_or(state.next_grant, |it| it.first_grant);
             if current != Some(&wanted) {
                 state.write(wanted.into_record(set));

@@ -18,9 +18,13 @@ pub(crate) fn has_labels_for(old: &Definition, new: &Definition) -> bool {
     needed.all(|name| old.per.contains(name) || old.matches.contains_key(name))
 }
 
+fn has_same_keys(old: &Definition, new: &Definition) -> bool {
+    (&old.per, &old.matches) == (&new.per, &new.matches)
+}
+
 /// The key in `new` of the calls that `old` has under `old_key`, if their labels tell.
 pub(crate) fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<CounterKey> {
-    if (&old.per, &old.matches) == (&new.per, &new.matches) {
+    if has_same_keys(old, new) {
         return Some(old_key.to_owned());
     }
     let mut labels = key::labels(&old.per, old_key);
@@ -56,6 +60,12 @@ impl Source {
         })
     }
 
+    /// Whether the charges last read were the last that this source has for their key in `new`.
+    pub(crate) fn has_read_whole_counter(&self, state: &Recorder, new: &Definition) -> bool {
+        let old = state.sets.definition(self.set);
+        self.partial.is_none() && old.is_some_and(|old| has_same_keys(old, new))
+    }
+
     /// The next charges from `since` to `until`, with their key in `new`. `None` after the last.
     pub(crate) fn read_next(
         &mut self,
@@ -84,7 +94,7 @@ impl Source {
                     .map(|at| (old_key.to_owned(), at));
                 part.take_while(|(at, _)| *at <= until).collect()
             }
-            // It cannot leave out later grants, so those count twice.
+            // A calendar's total includes grants made after `until`, which then count twice.
             History::Total(total) => vec![total],
         };
         charges.retain(|(at, amount)| *at >= since && *amount > 0);

@@ -22,7 +22,7 @@ pub(crate) struct Recorder {
     pub(super) first_committing: Option<Instant>,
     /// Collected only while it is `Some`, so that calls pay nothing when nobody waits.
     pub changes: Option<Vec<Change>>,
-    /// The same, while a backfill runs.
+    /// Collected only while it is `Some`, which is while a backfill runs.
     pub usage_changes: Option<Vec<(SetId, UsageChange)>>,
 }
 

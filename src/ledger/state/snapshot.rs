@@ -4,6 +4,7 @@
 use std::ops::{Bound, Range};
 
 use super::counters::Walk;
+use super::definition::Definition;
 use super::durable::DurableState;
 use super::key::CounterKey;
 use super::recorder::Recorder;
@@ -166,7 +167,7 @@ impl Saver<'_> {
         let Some(mut set) = self.state.set_at(id, now) else {
             return self.set_after(id);
         };
-        let lease = set.definition.rule.span;
+        let definition = set.definition;
         let (key, counter, rest) = match &partial {
             Some((key, rest)) => match set.get(key) {
                 Some(counter) => (key.as_str(), counter, *rest),
@@ -190,22 +191,11 @@ impl Saver<'_> {
                 self.out.push(&Record::Saved(Box::new(saved)));
                 rest
             }
-            // A saved counter replaces all leases, so the later ones are saved as renewals.
             Rest::Leases(first) => {
-                let (leases, rest) = counter
-                    .meter()
-                    .leases_from(first, &mut Budget::of(Item::Lookup, LEASES_AT_ONCE));
-                for (grant, end) in leases {
-                    let at = (end - lease).min(now.at);
-                    self.out.push(&Record::Clock(Now { at, ..now }.into()));
-                    self.out.push(&Record::Renewed {
-                        set: id,
-                        key,
-                        grant,
-                    });
-                    self.budget.spend(Item::Lookup, 1);
-                }
-                self.out.push(&Record::Clock(now.into()));
+                let budget = &mut Budget::of(Item::Lookup, LEASES_AT_ONCE);
+                let (leases, rest) = counter.meter().leases_from(first, budget);
+                self.budget.spend(Item::Lookup, leases.len());
+                save_as_renewals(self.out, (id, definition), key, &leases, now);
                 rest
             }
         };
@@ -220,5 +210,34 @@ impl Saver<'_> {
                 Stage::Ended
             }
         }
+    }
+}
+
+/// A saved counter replaces all its leases, so those past its first part are saved as renewals,
+/// each dated one lease before its end.
+fn save_as_renewals(
+    out: &mut Entries,
+    (set, definition): (SetId, &Definition),
+    key: &str,
+    leases: &[(Serial, Instant)],
+    now: Now,
+) {
+    // A reload may have shortened the lease, and a renewal dated ahead would end the others.
+    let left = leases.iter().map(|(_, end)| now.until(*end));
+    let lease = left.fold(definition.rule.span, Ord::max);
+    let is_longer = lease > definition.rule.span;
+    if is_longer {
+        let mut longer = definition.clone();
+        longer.rule.span = lease;
+        out.push(&longer.into_record(set));
+    }
+    for &(grant, end) in leases {
+        let at = end - lease;
+        out.push(&Record::Clock(Now { at, ..now }.into()));
+        out.push(&Record::Renewed { set, key, grant });
+    }
+    out.push(&Record::Clock(now.into()));
+    if is_longer {
+        out.push(&definition.clone().into_record(set));
     }
 }

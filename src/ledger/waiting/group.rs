@@ -17,14 +17,14 @@ type Deadline = (Instant, Ticket);
 #[derive(Default)]
 pub(crate) struct Group {
     pub queue: Queue,
-    /// Of all who are in the queue.
+    /// The deadline of each waiter in the queue.
     deadlines: BTreeSet<Deadline>,
     /// Waiters whose request another call has been granted.
     pub duplicates: Vec<(BTreeSet<Ticket>, Grant)>,
     /// Waiters that a reload took out of the queue.
     unqueued: Vec<BTreeSet<Deadline>>,
     /// Waiters that a pause or a reload may have left with no chance.
-    doubtful: Option<Range<Deadline>>,
+    to_review: Option<Range<Deadline>>,
     pub has_calendar: bool,
 }
 
@@ -33,7 +33,7 @@ pub(crate) enum Task {
     ShareGrant(Ticket, Grant),
     Requeue(Ticket),
     /// The queue has done a step of its own.
-    Tidied,
+    Bookkeeping,
     /// Grant it, or note what holds it.
     Serve(Place),
     /// Answer it if its time is up, or it has no chance.
@@ -45,9 +45,9 @@ impl Group {
         self.deadlines.is_empty() && self.unqueued.is_empty()
     }
 
-    /// When the next task is due. It may be long past.
+    /// When the next task is due. A time in the past means at once.
     pub(crate) fn due_at(&self) -> Instant {
-        match self.doubtful {
+        match self.to_review {
             Some(_) => Instant::ZERO,
             None => self.out_of_date_at(),
         }
@@ -93,7 +93,7 @@ impl Group {
         self.duplicates.append(&mut old.duplicates);
         self.unqueued.append(&mut old.unqueued);
         self.unqueued.push(old.deadlines);
-        self.doubt(Instant::ZERO..Instant::NEVER);
+        self.review_later(Instant::ZERO..Instant::NEVER);
     }
 
     /// A waiter that is paused stops blocking counters, so even a longer pause can free others.
@@ -110,7 +110,7 @@ impl Group {
         }
         // Earlier deadlines were judged already, so a storm of throttles reviews each once.
         if to != Instant::NEVER {
-            self.doubt(if from < to {
+            self.review_later(if from < to {
                 from..to
             } else {
                 Instant::ZERO..to
@@ -124,41 +124,41 @@ impl Group {
                 .pop_first()
                 .map(|ticket| Task::ShareGrant(ticket, grant.clone()));
             self.duplicates.pop_if(|(tickets, _)| tickets.is_empty());
-            return task.or(Some(Task::Tidied));
+            return task.or(Some(Task::Bookkeeping));
         }
         if let Some(deadlines) = self.unqueued.last_mut() {
             let task = deadlines
                 .pop_first()
                 .map(|(_, ticket)| Task::Requeue(ticket));
             self.unqueued.pop_if(|deadlines| deadlines.is_empty());
-            return task.or(Some(Task::Tidied));
+            return task.or(Some(Task::Bookkeeping));
         }
         if self.queue.release_next(now) {
-            return Some(Task::Tidied);
+            return Some(Task::Bookkeeping);
         }
         if let Some(place) = self.queue.next() {
             return Some(Task::Serve(place));
         }
         let overdue = self.deadlines.first().filter(|(at, _)| *at <= now).copied();
         overdue
-            .or_else(|| self.next_doubtful())
+            .or_else(|| self.next_to_review())
             .map(|(_, ticket)| Task::Review(ticket))
     }
 
-    fn doubt(&mut self, deadlines: Range<Instant>) {
+    fn review_later(&mut self, deadlines: Range<Instant>) {
         let new = (deadlines.start, 0)..(deadlines.end, 0);
-        let old = self.doubtful.take().unwrap_or(new.clone());
-        self.doubtful = Some(old.start.min(new.start)..old.end.max(new.end));
+        let old = self.to_review.take().unwrap_or(new.clone());
+        self.to_review = Some(old.start.min(new.start)..old.end.max(new.end));
     }
 
-    fn next_doubtful(&mut self) -> Option<Deadline> {
-        let Range { start, end } = self.doubtful.take()?;
+    fn next_to_review(&mut self) -> Option<Deadline> {
+        let Range { start, end } = self.to_review.take()?;
         let &(at, ticket) = self
             .deadlines
             .range(start..)
             .next()
             .filter(|next| **next < end)?;
-        self.doubtful = Some((at, ticket + 1)..end);
+        self.to_review = Some((at, ticket + 1)..end);
         Some((at, ticket))
     }
 }

@@ -36,7 +36,7 @@ impl Waiting {
             let Some(task) = self.groups.change(group, |group| group.next_task(now)) else {
                 return budget.spend(Item::Lookup, 1);
             };
-            let is_light = matches!(task, Task::Tidied);
+            let is_light = matches!(task, Task::Bookkeeping);
             budget.spend(
                 if is_light {
                     Item::Lookup
@@ -51,7 +51,7 @@ impl Waiting {
 
     fn run(&mut self, quotas: &mut Quotas, group: GroupId, task: Task) {
         match task {
-            Task::Tidied => {}
+            Task::Bookkeeping => {}
             Task::ShareGrant(ticket, grant) => {
                 if self.cancel(&quotas.accounts, ticket) {
                     self.answers.push((ticket, Ok(Decision::Granted(grant))));

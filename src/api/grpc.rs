@@ -21,7 +21,7 @@ use super::auth::access_of;
 use super::connection::{ConnectionMemory, CountedBody, Purpose};
 use super::messages::{self, Messages};
 use super::stream::Answers;
-use super::{deadline, reads, unary, waiter};
+use super::{Tokens, deadline, reads, unary, waiter};
 use crate::cluster::handshake;
 use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
 use crate::wire::{Codec, ErrorCodes, rpc, v1};
@@ -29,17 +29,17 @@ use crate::wire::{Codec, ErrorCodes, rpc, v1};
 pub(crate) type Request = http::Request<Messages>;
 pub(crate) type Reply = BoxFuture<http::Response<Body>, Infallible>;
 
-/// `AcquireStream`s open on one instance.
-const MAX_STREAMS: usize = 2_048;
+const MAX_ACQUIRE_STREAMS: usize = 2_048;
 
 #[derive(Clone)]
 pub(crate) struct Methods {
     service: Service,
+    tokens: Arc<Tokens>,
     draining: CancellationToken,
     streams: Arc<Semaphore>,
 }
 
-/// Who makes a call with one message, and where it goes.
+/// What the handler of a unary call needs.
 struct Caller {
     service: Service,
     access: ProviderAccess,
@@ -48,11 +48,12 @@ struct Caller {
 }
 
 impl Methods {
-    pub(crate) fn new(service: Service, draining: CancellationToken) -> Self {
+    pub(crate) fn new(service: Service, tokens: Arc<Tokens>, draining: CancellationToken) -> Self {
         Self {
             service,
+            tokens,
             draining,
-            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            streams: Arc::new(Semaphore::new(MAX_ACQUIRE_STREAMS)),
         }
     }
 
@@ -85,7 +86,7 @@ impl Methods {
                 let mut request: v1::AcquireRequest = unary::read(&mut body).await?;
                 deadline::shorten(&mut request.max_wait_ms, max_wait);
                 let mut call = request.into();
-                let reserved = waiter::reserve(&mut call, body.memory());
+                let reserved = waiter::reserve(&mut call, &service, body.memory());
                 let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
                 if !response.granted() {
                     reserved?;
@@ -106,6 +107,10 @@ impl Methods {
         let (service, closing, permit) = match forwarded {
             Some((service, term_ended)) => {
                 handshake::announce_capabilities(&mut metadata);
+                // It carries many callers, whom their own instance has held to its cap.
+                if self.tokens.is_admin(&head.headers) {
+                    calls.lift_memory_cap();
+                }
                 (service, term_ended, None)
             }
             None => {
@@ -172,7 +177,7 @@ impl Methods {
     fn stream_permit(&self) -> Result<OwnedSemaphorePermit, Error> {
         self.streams.clone().try_acquire_owned().map_err(|_| {
             let message = format!(
-                "this instance is at its cap of {MAX_STREAMS} streams; share one between calls"
+                "this instance is at its cap of {MAX_ACQUIRE_STREAMS} streams; share one between calls"
             );
             Error::new(ErrorKind::AtCap, message)
         })

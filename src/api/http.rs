@@ -46,7 +46,7 @@ async fn acquire(
 ) -> Result<Response, Failure> {
     let (request, _held) = parse::<v1::AcquireRequest>(body, &memory).await?;
     let mut call = request.into();
-    let reserved = waiter::reserve(&mut call, &memory);
+    let reserved = waiter::reserve(&mut call, &service, &memory);
     let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
     if response.granted() {
         return Ok(Json(response).into_response());

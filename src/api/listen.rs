@@ -29,13 +29,14 @@ pub(crate) async fn accept(
         match accepted.and_then(|(socket, _)| socket.into_std()) {
             Ok(socket) => {
                 let (port, draining, core) = (port.clone(), draining.clone(), cores.least_busy());
-                let (place, counted) = (connections.add(), core.clone());
+                let (registration, counted) = (connections.add(), core.clone());
                 let serve = async move {
                     let _counted = counted;
                     match TcpStream::from_std(socket) {
                         Ok(socket) => {
-                            let serve = pin!(port.serve(socket, &place.connection, &draining));
-                            place.run(serve).await;
+                            let serve =
+                                pin!(port.serve(socket, &registration.connection, &draining));
+                            registration.run(serve).await;
                         }
                         Err(error) => tracing::warn!(%error, "cannot serve a connection"),
                     }

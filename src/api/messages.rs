@@ -38,7 +38,7 @@ pub(crate) struct Messages {
     timeout: Timeout,
     /// What the reader holds while it waits for a message.
     reader_bytes: usize,
-    /// The largest message, for what the reader makes of it: tonic's buffer never shrinks.
+    /// Counts the largest message so far, since tonic's buffer keeps that size.
     largest: Option<Reservation>,
     /// Only a stream has one, since a call with one message is read at once.
     window: Option<Reservation>,
@@ -70,6 +70,11 @@ impl Messages {
             largest: None,
             window: None,
         })
+    }
+
+    /// From here on, this call counts against no cap and no connection's share.
+    pub(crate) fn lift_memory_cap(&mut self) {
+        self.receiving = ConnectionMemory::uncapped().reserve(Purpose::Receiving, 0);
     }
 
     /// Lets any number of messages come, at any time.

@@ -27,8 +27,8 @@ use super::messages::{Messages, WINDOW_BYTES};
 use super::router::Router;
 use crate::net::Tls;
 
-/// Each waiter is a stream, and one backend may keep thousands on one connection.
-const MAX_STREAMS: u32 = 16_384;
+/// Each waiter is an open call, and one backend may keep thousands on one connection.
+const MAX_OPEN_CALLS: u32 = 16_384;
 /// Pings find dead peers, whose waiters would otherwise be granted quota that nobody uses.
 const PING_EVERY: Duration = Duration::from_secs(20);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -161,9 +161,9 @@ fn http2_builder(connection: &Arc<Connection>) -> http2::Builder<Executor> {
         .keep_alive_interval(PING_EVERY)
         .keep_alive_timeout(PING_TIMEOUT)
         .initial_stream_window_size(WINDOW_BYTES as u32)
-        .max_concurrent_streams(MAX_STREAMS)
+        .max_concurrent_streams(MAX_OPEN_CALLS)
         // Waiters are cancelled in bursts, which the default of 20 answers with GOAWAY.
-        .max_pending_accept_reset_streams(MAX_STREAMS as usize);
+        .max_pending_accept_reset_streams(MAX_OPEN_CALLS as usize);
     builder
 }
 
@@ -210,9 +210,14 @@ mod tests {
         let (client, server) = tokio::io::duplex(1000);
         let routes = axum::Router::new().route("/", get("x".repeat(answer_bytes)));
         let task = tokio::spawn(async move {
-            let (port, place) = (Port::http(routes, None), Connections::new(1 << 30).add());
+            let (port, registration) = (Port::http(routes, None), Connections::new(1 << 30).add());
             let draining = CancellationToken::new();
-            (place.run(pin!(port.serve_calls(server, &place.connection, &draining)))).await;
+            (registration.run(pin!(port.serve_calls(
+                server,
+                &registration.connection,
+                &draining
+            ))))
+            .await;
         });
         (client, task)
     }

@@ -44,7 +44,7 @@ impl Router {
         is_tls: bool,
         draining: &CancellationToken,
     ) -> Result<Self, tonic_reflection::server::Error> {
-        let methods = Methods::new(service.clone(), draining.clone());
+        let methods = Methods::new(service.clone(), tokens.clone(), draining.clone());
         let own = |name, role| {
             let methods = methods.clone();
             Route {

@@ -17,7 +17,7 @@ pub(crate) async fn run(storage: &Storage) -> anyhow::Result<String> {
     let dir = &storage.data_dir;
     let nothing = || format!("there is no history in {dir:?}; give --data-dir the server's folder");
     ensure!(dir.is_dir(), nothing());
-    let (stored, replayed) = storage.read_sqlite(|_| ())?;
+    let (stored, replayed) = storage.read_sqlite()?;
     let state = replayed.with_context(nothing)?;
     let clock = Clock::start(state.written_at());
 

@@ -50,7 +50,7 @@ pub(crate) async fn run(args: Serve) -> anyhow::Result<()> {
             lifecycle.single_server(Memory::default(), None),
         ),
         Store::Sqlite => {
-            let (stored, replayed) = args.storage.read_sqlite(|_| ())?;
+            let (stored, replayed) = args.storage.read_sqlite()?;
             let journal = stored.open(args.storage.sync)?;
             (
                 bind(&args).await?,
@@ -121,6 +121,7 @@ impl Lifecycle {
             redis: args.storage.redis(url)?,
             address: (args.peers.address(listeners.grpc.local_addr()?, url)).await?,
             dialers: args.peers.dialers(&args.security, &listeners.tokens)?,
+            failed_dials: Default::default(),
             settings: self.settings.clone(),
             draining: self.draining.clone(),
         };

@@ -68,14 +68,10 @@ impl Storage {
         Ok(store)
     }
 
-    /// Locks the folder, and replays its journal. `also` gets each entry too.
-    pub(crate) fn read_sqlite(
-        &self,
-        mut also: impl FnMut(&[u8]),
-    ) -> anyhow::Result<(Stored, Option<DurableState>)> {
+    /// Locks the folder, and replays its journal.
+    pub(crate) fn read_sqlite(&self) -> anyhow::Result<(Stored, Option<DurableState>)> {
         let (mut replay, mut fed) = (Replay::default(), Ok(()));
         let stored = Sqlite::read(&self.data_dir, |entry| {
-            also(entry);
             fed = replay.feed(entry);
             fed.as_ref().copied().map_err(ToString::to_string)
         });

@@ -1,6 +1,7 @@
 //! While another instance is the owner: keeping a link to it, and watching its lease.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
@@ -161,12 +162,14 @@ impl Member {
         }
     }
 
-    /// Tries each token in turn.
+    /// Tries each token in turn, going on from where the last attempt stopped.
     async fn open_link(&self, address: &str, term: u64) -> Result<Forwarding, Error> {
         let clock = &self.cluster.clock;
         let (deadline, mut why) = (clock.steady() + TRY_TOKENS_FOR, super::NO_OWNER.into());
         let has_time = |_: &_| clock.steady() < deadline;
-        for dialer in self.dialers.iter().take_while(has_time) {
+        let first = self.failed_dials.load(Relaxed) % self.dialers.len().max(1);
+        let (later, earlier) = (&self.dialers[first..], &self.dialers[..first]);
+        for dialer in later.iter().chain(earlier).take_while(has_time) {
             match Link::open(dialer, address, term).await {
                 Ok((link, delivery)) => {
                     return Ok(Forwarding {
@@ -177,6 +180,7 @@ impl Member {
                 }
                 Err(refusal) => why = refusal,
             }
+            self.failed_dials.fetch_add(1, Relaxed);
         }
         Err(why)
     }

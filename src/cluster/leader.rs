@@ -78,7 +78,7 @@ impl Member {
         if claim.is_lost {
             tracing::error!(
                 "Redis has lost the history, and no owner wrote it back; every limit counts as \
-                 spent until its window has passed or it is reset"
+                 full until its window has passed or it is reset"
             );
             arbiter.visit(Ledger::assume_all_full);
         }

@@ -27,7 +27,8 @@ type Reply = Result<v1::AcquireResponse, Error>;
 /// A batch is closed at either figure, so that with its last call it is within the owner's limits.
 const BATCH_CALLS: usize = 256;
 const BATCH_BYTES: usize = 64 << 10;
-const MAX_CALL_BYTES: usize = 512 << 10;
+/// Several times the largest valid call.
+const MAX_CALL_BYTES: usize = 128 << 10;
 
 const OPEN_TIMEOUT: Duration = Duration::from_millis(700);
 /// Pings find an owner that this instance has lost, while Redis has not.
@@ -97,7 +98,11 @@ impl Link {
             let answers = match stream.message().await {
                 Ok(Some(message)) => message.answers,
                 Ok(None) => return self.lost("it ended the stream"),
-                Err(status) => return self.interpret(status),
+                Err(status) => match self.interpret(status) {
+                    why if why.is_temporary() => return why,
+                    // The other calls on the stream have done nothing wrong.
+                    why => return self.lost(why),
+                },
             };
             let mut unanswered = self.unanswered.lock();
             for v1::Answer { tag, result } in answers {

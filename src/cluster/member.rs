@@ -1,6 +1,7 @@
 //! This instance's part in a namespace: it follows the owner, until it can be the owner itself.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -24,6 +25,8 @@ pub(crate) struct Member {
     pub address: String,
     /// One for each admin token, since the owner may know only some while they are rotated.
     pub dialers: Vec<Dialer>,
+    /// How often the owner has refused one, which says which to try next.
+    pub failed_dials: AtomicUsize,
     pub settings: watch::Receiver<Settings>,
     /// From then on it gives up the lease, and takes it no more.
     pub draining: CancellationToken,

@@ -30,7 +30,7 @@ pub trait Journal: Send + 'static {
     fn raise_format(&mut self, format: u32) -> impl Future<Output = Result<(), WriteError>> + Send;
 
     /// Drops the entries before `first`, where a complete snapshot starts. A store may take its
-    /// time over this, but must never open with only some of them gone.
+    /// time over this, oldest first: replay passes over those that are left.
     fn trim(&mut self, first: Position) -> impl Future<Output = Result<(), WriteError>> + Send;
 
     /// Whether bulk writes, such as a snapshot's, should wait for the store to catch up.

@@ -53,6 +53,10 @@ impl Service {
         Ok((Self::local(arbiter), ended))
     }
 
+    pub(crate) fn is_clustered(&self) -> bool {
+        matches!(self.0, Backend::Cluster(_))
+    }
+
     /// Dropping the future withdraws a call that waits.
     pub(crate) async fn acquire(
         &self,

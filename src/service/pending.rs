@@ -65,6 +65,10 @@ impl PendingCalls {
         self.replies.futures.is_empty()
     }
 
+    pub(crate) fn is_clustered(&self) -> bool {
+        self.service.is_clustered()
+    }
+
     /// How many calls other than waiters have a reply that is yet to be taken.
     pub(crate) fn batched(&self) -> usize {
         self.replies.batched

@@ -99,6 +99,11 @@ impl Tokens {
         Ok(())
     }
 
+    pub(super) fn is_admin(&self, headers: &HeaderMap) -> bool {
+        let entry = bearer(headers).and_then(|secret| self.find(secret));
+        self.is_empty() || entry.is_some_and(|entry| entry.role == Role::Admin)
+    }
+
     /// Takes the same time whichever token matches, and however nearly.
     fn find(&self, secret: &[u8]) -> Option<&Entry> {
         let (digest, mut found) = (digest_of(secret), u32::MAX);

@@ -41,7 +41,7 @@ impl<F: Future<Output = ()>> Future for Task<F> {
         if !connection.is_closed() {
             return task.answer.poll(context);
         }
-        if connection.memory.is_wanted_back() {
+        if connection.memory.must_be_freed_now() {
             return Poll::Ready(());
         }
         let turn = || Box::pin(turn_to_drop(connection.clone())) as _;

@@ -76,7 +76,7 @@ impl TotalMemory {
     }
 
     /// Where closing connections stops, so that it need not begin again at once.
-    pub(crate) fn has_some_room(&self) -> bool {
+    pub(crate) fn is_well_below_cap(&self) -> bool {
         self.used() <= self.cap - self.cap / 16
     }
 
@@ -88,7 +88,7 @@ impl TotalMemory {
         self.used.load(Relaxed).try_into().unwrap_or(0)
     }
 
-    fn follow(&self, before: usize, after: usize) {
+    fn update(&self, before: usize, after: usize) {
         let counted = |bytes: usize| match bytes & UNCOUNTED {
             0 => (bytes - bytes % STEP_BYTES) as isize,
             _ => 0,
@@ -116,6 +116,10 @@ impl ConnectionMemory {
             receiving: AtomicUsize::new(0),
             waiting: AtomicUsize::new(0),
         }))
+    }
+
+    pub(crate) fn uncapped() -> Self {
+        Self::new(Arc::new(TotalMemory::new(usize::MAX)))
     }
 
     /// Counts memory that is in use already, or that cannot be refused.
@@ -162,9 +166,8 @@ impl ConnectionMemory {
         })
     }
 
-    /// Whether freeing it cannot wait for other work.
-    pub(super) fn is_wanted_back(&self) -> bool {
-        self.0.all.load(Relaxed) & UNCOUNTED != 0 || !self.0.total.has_some_room()
+    pub(super) fn must_be_freed_now(&self) -> bool {
+        self.0.all.load(Relaxed) & UNCOUNTED != 0 || !self.0.total.is_well_below_cap()
     }
 
     pub(super) fn held(&self, purpose: Purpose) -> usize {
@@ -182,18 +185,18 @@ impl ConnectionMemory {
 
     pub(super) fn add(&self, bytes: usize) {
         let before = self.0.all.fetch_add(bytes, Relaxed);
-        self.0.total.follow(before, before + bytes);
+        self.0.total.update(before, before + bytes);
     }
 
     pub(super) fn subtract(&self, bytes: usize) {
         let before = self.0.all.fetch_sub(bytes, Relaxed);
-        self.0.total.follow(before, before - bytes);
+        self.0.total.update(before, before - bytes);
     }
 
     /// For a connection that is about to be dropped, so that no other is closed for its memory.
     pub(super) fn stop_counting(&self) {
         let before = self.0.all.fetch_or(UNCOUNTED, Relaxed);
-        self.0.total.follow(before, before | UNCOUNTED);
+        self.0.total.update(before, before | UNCOUNTED);
     }
 
     fn share(&self, purpose: Purpose) -> Option<&AtomicUsize> {
@@ -207,7 +210,7 @@ impl ConnectionMemory {
 
 impl Drop for Counts {
     fn drop(&mut self) {
-        self.total.follow(*self.all.get_mut(), 0);
+        self.total.update(*self.all.get_mut(), 0);
     }
 }
 

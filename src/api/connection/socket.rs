@@ -81,7 +81,7 @@ impl<S: Unpin> Socket<S> {
         }
         if self.blocked_write.is_running() {
             self.blocked_write.stop();
-            // Reading goes on.
+            // Reads were held back while the write was blocked, so they need a wake-up.
             context.waker().wake_by_ref();
         }
         written

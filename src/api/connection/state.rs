@@ -12,7 +12,7 @@ use super::memory::{ConnectionMemory, Purpose};
 
 /// Estimates of what hyper and tokio allocate: a connection's buffers, a call's task, and a call's
 /// place in tables that never shrink.
-const CONNECTION_BYTES: usize = 32 << 10;
+pub(super) const CONNECTION_BYTES: usize = 32 << 10;
 const CALL_BYTES: usize = 1536;
 const TABLE_PLACE_BYTES: usize = 512;
 

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 
 use super::memory::{ConnectionMemory, SHARE_BYTES, TotalMemory};
-use super::state::{Activity, Connection};
+use super::state::{Activity, CONNECTION_BYTES, Connection};
 
 const MAX_CONNECTIONS: usize = 20_000;
 /// Files that are left for the journal, the runtimes and connections that are closing.
@@ -30,8 +30,8 @@ pub(crate) struct Connections {
     closed: AtomicU64,
 }
 
-/// A connection's place in the table, until it is dropped.
-pub(crate) struct Place {
+/// Keeps a connection in the table until it is dropped.
+pub(crate) struct Registration {
     table: Arc<Connections>,
     number: u64,
     pub connection: Arc<Connection>,
@@ -42,8 +42,10 @@ impl Connections {
         let files = getrlimit(Resource::Nofile).current;
         let files = files.and_then(|files| usize::try_from(files).ok());
         let room = files.map_or(usize::MAX, |files| files - SPARE_FILES.min(files / 2));
+        // Connections alone must not bring the memory near its cap, where calls are refused.
+        let fit_in_memory = max_memory_bytes / 3 * 2 / CONNECTION_BYTES;
         Arc::new(Self {
-            cap: MAX_CONNECTIONS.min(room),
+            cap: MAX_CONNECTIONS.min(room).min(fit_in_memory),
             memory: Arc::new(TotalMemory::new(max_memory_bytes)),
             open: Mutex::default(),
             accepted: AtomicU64::new(0),
@@ -51,7 +53,7 @@ impl Connections {
         })
     }
 
-    pub(crate) fn add(self: &Arc<Self>) -> Place {
+    pub(crate) fn add(self: &Arc<Self>) -> Registration {
         let memory = ConnectionMemory::new(self.memory.clone());
         let connection = Arc::new(Connection::new(memory));
         let number = self.accepted.fetch_add(1, Relaxed);
@@ -61,7 +63,7 @@ impl Connections {
             self.close_least_active(&mut open);
         }
         open.insert(number, connection.clone());
-        Place {
+        Registration {
             table: self.clone(),
             number,
             connection,
@@ -76,18 +78,20 @@ impl Connections {
         }
     }
 
-    fn close_largest(&self) {
+    fn close_for_memory(&self) {
         let mut open = self.open.lock();
         let order = sorted(&open, |number, connection| {
             let shares = connection.memory.held_in_all() / SHARE_BYTES;
-            (Reverse(shares), self.rank(number, connection))
+            let rank = self.rank(number, connection);
+            let is_half_open = matches!(rank, (false, Activity::Incomplete, _));
+            (!is_half_open, Reverse(shares), rank)
         });
-        for number in order.take_while(|_| !self.memory.has_some_room()) {
+        for number in order.take_while(|_| !self.memory.is_well_below_cap()) {
             self.close(&mut open, number, "over --max-request-memory");
         }
     }
 
-    /// The least is closed first.
+    /// The connection with the lowest rank is closed first.
     fn rank(&self, number: u64, connection: &Connection) -> (bool, Activity, u64) {
         // The newest tenth may not have had the time to send a request.
         let is_new = self.accepted.load(Relaxed) - number <= self.cap as u64 / 10;
@@ -121,13 +125,13 @@ fn sorted<K: Ord, F: Fn(u64, &Connection) -> K>(
     keyed.into_iter().map(|(_, number)| number)
 }
 
-impl Place {
+impl Registration {
     /// Runs all that is done on the connection, unless it is closed to make room.
     pub(crate) async fn run(&self, mut serve: Pin<&mut (dyn Future<Output = ()> + Send)>) {
         let (table, connection) = (&self.table, &self.connection);
         std::future::poll_fn(|context| {
             if table.memory.is_over_cap() {
-                table.close_largest();
+                table.close_for_memory();
             }
             connection.wake_when_closed(context);
             if connection.is_closed() {
@@ -141,7 +145,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.connection.close();
         self.table.open.lock().remove(&self.number);

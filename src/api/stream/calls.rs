@@ -25,11 +25,13 @@ pub(crate) struct Calls {
     pending: PendingCalls,
     /// By tag. One that got no memory is being withdrawn.
     waiters: BTreeMap<u64, Result<Reservation, MemoryFull>>,
+    /// How many of them got no memory.
+    refused: usize,
     /// Taken from the end, since withdrawing the first in line could grant the next.
     to_withdraw: Vec<u64>,
     is_slice_over: bool,
     unanswered: Reservation,
-    /// The most that a call of any message took on average, since none was last unanswered.
+    /// An estimate of the text in one unanswered call: the highest average of their messages.
     text_bytes: usize,
 }
 
@@ -38,6 +40,7 @@ impl Calls {
         Self {
             pending,
             waiters: BTreeMap::new(),
+            refused: 0,
             to_withdraw: Vec::new(),
             is_slice_over: false,
             unanswered: memory.reserve(Purpose::Other, 0),
@@ -55,7 +58,7 @@ impl Calls {
 
     /// Whether another message may be read.
     pub(crate) fn has_room(&self) -> bool {
-        match self.pending.batched() {
+        match self.unanswered_count() {
             0 => true,
             1..MAX_UNANSWERED => self.unanswered.memory().has_room(Purpose::Other, 0),
             _ => false,
@@ -68,18 +71,19 @@ impl Calls {
         message_bytes: usize,
     ) {
         self.text_bytes = self.text_bytes.max(message_bytes / actions.len().max(1));
-        let mut may_wait = Vec::new();
+        let (mut may_wait, is_clustered) = (Vec::new(), self.pending.is_clustered());
         self.pending.submit(actions.inspect(|(tag, action)| {
             if let Action::Acquire(call) = action
                 && !call.max_wait.is_zero()
             {
-                may_wait.push((*tag, waiter::bytes(call)));
+                may_wait.push((*tag, waiter::bytes(call, is_clustered)));
             }
         }));
         for (tag, bytes) in may_wait {
             if self.pending.is_waiting(tag) && !self.waiters.contains_key(&tag) {
                 let reserved = (self.unanswered.memory()).try_reserve(Purpose::Waiting, bytes);
                 if reserved.is_err() {
+                    self.refused += 1;
                     self.withdraw(tag);
                 }
                 self.waiters.insert(tag, reserved);
@@ -124,8 +128,9 @@ impl Calls {
         // A waiter's answer comes alone.
         if let [answer] = &answers[before..]
             && !self.pending.is_waiting(answer.tag)
+            && let Some(Err(_)) = self.waiters.remove(&answer.tag)
         {
-            self.waiters.remove(&answer.tag);
+            self.refused -= 1;
         }
         self.count_unanswered();
         true
@@ -135,8 +140,12 @@ impl Calls {
         self.pending.submit([(tag, Action::Withdraw)].into_iter());
     }
 
+    fn unanswered_count(&self) -> usize {
+        self.pending.batched() + self.refused
+    }
+
     fn count_unanswered(&mut self) {
-        let count = self.pending.batched();
+        let count = self.unanswered_count();
         (self.unanswered).resize(count * (ANSWER_BYTES + self.text_bytes));
         if count == 0 {
             self.text_bytes = 0;

@@ -1,13 +1,13 @@
 //! One term as the owner: renewing the lease, and releasing it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
+use super::holder::Holder;
 use super::script::{BEAT, RELEASE, RENEW};
 use super::{Redis, RedisFault, Writer};
 use crate::journal::Position;
@@ -28,37 +28,6 @@ pub struct Lease {
     /// Since when Redis has been without this lease, and without a successor's.
     vacant_since_us: Option<u64>,
     old_primary: Option<AbortOnDropHandle<()>>,
-}
-
-/// What the lease and its writer share.
-pub(super) struct Holder {
-    term: u64,
-    token: String,
-    /// The last entry that Redis confirmed.
-    pub last: AtomicU64,
-    /// The journal's format, which the next append stores if Redis has an older one.
-    pub format: AtomicU32,
-    /// Whether appends are going past Redis's memory limit, until a snapshot lets a trim free some.
-    pub is_past_maxmemory: AtomicBool,
-    pub renewal_wanted: Notify,
-}
-
-impl Holder {
-    pub(crate) fn new(term: u64, token: String, last: Position, format: u32) -> Self {
-        Self {
-            term,
-            token,
-            last: AtomicU64::new(last),
-            format: AtomicU32::new(format),
-            is_past_maxmemory: AtomicBool::new(false),
-            renewal_wanted: Notify::new(),
-        }
-    }
-
-    /// What each of the owner's scripts checks.
-    pub(crate) fn proof(&self) -> (u64, &str, Position) {
-        (self.term, &self.token, self.last.load(Relaxed))
-    }
 }
 
 impl Lease {
@@ -129,7 +98,7 @@ impl Lease {
 }
 
 /// Instances that have yet to hear of a failover would take the lease on the old primary. This
-/// keeps it held there, until that server refuses writes.
+/// keeps it held there, until that server refuses a write or fails to answer.
 async fn hold_old_primary(mut connection: Connection, holder: Arc<Holder>) {
     while connection.run::<()>(&BEAT, holder.proof()).await.is_ok() {
         tokio::time::sleep(RENEW_EVERY).await;

@@ -8,6 +8,7 @@
 mod connection;
 mod endpoint;
 mod error;
+mod holder;
 mod lease;
 mod reader;
 mod script;

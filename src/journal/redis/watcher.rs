@@ -1,7 +1,7 @@
 //! Reading the head without the lease, and claiming the lease.
 
 use super::connection::Connection;
-use super::lease::Holder;
+use super::holder::Holder;
 use super::script::{CLAIM, LOOK};
 use super::{Extent, Lease, Redis, RedisFault};
 use crate::journal::Position;

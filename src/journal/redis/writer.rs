@@ -7,7 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::RedisFault;
 use super::connection::Connection;
-use super::lease::Holder;
+use super::holder::Holder;
 use super::script::{APPEND, APPEND_WHEN_FULL, TRIM};
 use crate::journal::{Journal, Position, WriteError};
 

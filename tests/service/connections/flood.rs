@@ -1,4 +1,4 @@
-//! Every kind of unfinished request at once, against the default caps.
+//! A hundred connections that hold memory, against the default caps.
 
 use futures_util::future::join_all;
 use tonic::Code;
@@ -6,9 +6,11 @@ use tonic::Code;
 use super::*;
 use crate::security::caps::memory_mib;
 use crate::security::raw::{ACQUIRE, STREAM, first_message, prefix};
+use crate::support::{Stream, outcome, tagged};
 
 const CONNECTIONS: usize = 100;
 const REQUESTS_EACH: usize = 20;
+const WAITERS_EACH: u64 = 270;
 
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
@@ -66,6 +68,28 @@ async fn a_hundred_connections_of_each_kind_are_refused_within_1_gb_while_others
         let status = reply.split(' ').nth(1);
         assert!(matches!(status, Some("408" | "503")), "{reply}");
     }
+    let peak = memory_mib(&server, "VmHWM");
+    assert!(peak < 600, "{peak} MiB");
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
+async fn a_hundred_connections_of_large_waiters_are_refused_within_1_gb_while_others_are_served() {
+    let server = start_limited("-d 1000000");
+    server.caller().await.granted(call("api")).await;
+    let (waiter, mut streams, mut refused) = (waiter_with_unused_labels(), Vec::new(), 0);
+    for _ in 0..CONNECTIONS {
+        let mut stream = Stream::open(&server.caller().await).await;
+        (0..WAITERS_EACH).for_each(|tag| stream.send([tagged(tag, waiter.clone())]));
+        stream.send([tagged(WAITERS_EACH, call("other"))]);
+        while let Err(refusal) = outcome(stream.try_next().await.unwrap().unwrap()) {
+            assert_eq!(refusal.code(), Code::ResourceExhausted);
+            refused += 1;
+        }
+        streams.push(stream);
+        assert_others_are_served(&server).await;
+    }
+    assert!(refused > 10_000, "{refused}");
     let peak = memory_mib(&server, "VmHWM");
     assert!(peak < 600, "{peak} MiB");
 }

@@ -4,13 +4,14 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use prost::Message;
-use quota_arbiter::wire::v1::{AcquireRequest, AcquireStreamRequest};
+use quota_arbiter::wire::v1::AcquireStreamRequest;
+use rustix::process::{Resource, Rlimit};
 use tonic::Code;
 
 use super::*;
 use crate::security::caps::memory_mib;
 use crate::security::raw::{ACQUIRE, HEALTH, STREAM, first_message, framed, prefix};
-use crate::support::{Ask, Stream, assert_fails, done, outcome, tagged, until};
+use crate::support::{Ask, Stream, Valkey, assert_fails, done, outcome, tagged, until};
 
 const CAP_MIB: usize = 32;
 const REFUSAL: &str = "cap of 32 MiB of memory";
@@ -22,8 +23,12 @@ struct Capped {
 
 impl Capped {
     async fn start(config: &str) -> Self {
-        let setup = Setup::new(config).args(&["--max-request-memory", &CAP_MIB.to_string()]);
-        let server = setup.start();
+        Self::start_from(Setup::new(config)).await
+    }
+
+    async fn start_from(setup: Setup) -> Self {
+        let setup = setup.args(&["--max-request-memory", &CAP_MIB.to_string()]);
+        let server = setup.start_ready().await;
         assert_others_are_served(&server).await;
         Self {
             mib_at_rest: memory_mib(&server, "VmRSS"),
@@ -38,11 +43,6 @@ impl Capped {
         println!("{taken} MiB taken");
         assert!(taken < 2 * CAP_MIB, "{taken} MiB");
     }
-}
-
-fn waiter_with_unused_labels() -> AcquireRequest {
-    let label = |call: AcquireRequest, n| call.label(&format!("{n:0>128}"), &"x".repeat(256));
-    (0..64).fold(call("api").patient(), label)
 }
 
 #[tokio::test]
@@ -182,4 +182,97 @@ async fn when_shares_add_up_to_the_cap_the_largest_connections_are_closed() {
     capped.server.logged(words).await;
     capped.assert_holds().await;
     small.call(HEALTH, framed(&[])).await.unwrap();
+}
+
+/// Sends waiters on one stream, and gives it once the last has been refused.
+async fn fill_with_waiters(server: &Server, waiter: AcquireRequest, count: u64) -> Stream {
+    let mut stream = Stream::open(&server.caller().await).await;
+    for first in (0..count).step_by(2) {
+        stream.send((first..first + 2).map(|tag| tagged(tag, waiter.clone())));
+    }
+    loop {
+        let answer = stream.try_next().await.unwrap().unwrap();
+        let is_last = answer.tag == count - 1;
+        assert_fails(outcome(answer), Code::ResourceExhausted, REFUSAL);
+        if is_last {
+            return stream;
+        }
+    }
+}
+
+#[tokio::test]
+async fn refused_waiters_do_not_pile_up_on_a_stream() {
+    let capped = Capped::start(CONFIG).await;
+    let caller = capped.server.caller().await;
+    caller.granted(call("api")).await;
+    let (mut stream, count) = (Stream::open(&caller).await, 150_000);
+    for first in (0..count).step_by(1000) {
+        stream.send((first..first + 1000).map(|tag| tagged(tag, call("api").patient())));
+    }
+    while stream.try_next().await.unwrap().unwrap().tag < count - 1000 {}
+    capped.assert_holds().await;
+}
+
+#[tokio::test]
+async fn half_open_connections_do_not_cost_a_caller_its_waiters() {
+    let capped = Capped::start(CONFIG).await;
+    let caller = capped.server.caller().await;
+    let holder = caller.granted(call("api")).await;
+    let mut stream = Stream::open(&caller).await;
+    stream.send((0..1000).map(|tag| tagged(tag, call("api").patient())));
+    caller.await_waiters("api", 1000).await;
+    // The test's own limit on open files may be as low as 1,024.
+    let files = rustix::process::getrlimit(Resource::Nofile);
+    let current = files.maximum;
+    rustix::process::setrlimit(Resource::Nofile, Rlimit { current, ..files }).unwrap();
+    let mut sockets = Vec::new();
+    for _ in 0..1200 {
+        sockets.push(connect_and_send(&capped.server.grpc, b"P").await);
+    }
+    capped.server.logged("closing connections").await;
+    caller.report(done(&holder)).await;
+    assert!(stream.answer(0).await.unwrap().granted());
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn waiters_on_a_follower_count_in_full() {
+    for (waiter, count) in [
+        (waiter_with_unused_labels(), 1500),
+        (call("api").patient(), 22_000),
+    ] {
+        let valkey = Valkey::start(&[]).await;
+        let _owner = Setup::new(CONFIG).on(&valkey.url()).start_ready().await;
+        let follower = Capped::start_from(Setup::new(CONFIG).on(&valkey.url())).await;
+        follower.server.caller().await.granted(call("api")).await;
+        let _stream = fill_with_waiters(&follower.server, waiter, count).await;
+        follower.assert_holds().await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn an_owner_near_its_cap_still_takes_a_followers_waiters() {
+    let valkey = Valkey::start(&[]).await;
+    let owner = Capped::start_from(Setup::new(CONFIG).on(&valkey.url())).await;
+    let follower = Setup::new(CONFIG).on(&valkey.url()).start_ready().await;
+    let caller = follower.caller().await;
+    caller.granted(call("api")).await;
+    let _filled = fill_with_waiters(&owner.server, waiter_with_unused_labels(), 1500).await;
+    let mut before = 0;
+    until("the refused waiters to leave", async || {
+        let waiters = caller.status("api").await.waiters;
+        std::mem::replace(&mut before, waiters) == waiters
+    })
+    .await;
+    let stream = Stream::open(&caller).await;
+    stream.send((0..1000).map(|tag| tagged(tag, call("api").patient())));
+    caller.await_waiters("api", before + 1000).await;
+    let oversized = call("other").label("x", &"y".repeat(300_000));
+    assert_fails(
+        caller.try_ask(oversized).await,
+        Code::InvalidArgument,
+        "bytes",
+    );
+    assert_eq!(caller.status("api").await.waiters, before + 1000);
 }

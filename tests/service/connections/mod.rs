@@ -10,12 +10,13 @@ mod number;
 use bytes::Bytes;
 use h2::SendStream;
 use h2::client::ResponseFuture;
+use quota_arbiter::wire::v1::AcquireRequest;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tonic_health::pb::health_check_response::ServingStatus;
 
 use crate::security::raw::Raw;
-use crate::support::{Server, Setup, call, soon};
+use crate::support::{Ask, Server, Setup, call, soon};
 
 const MIB: usize = 1 << 20;
 const CONFIG: &str = "
@@ -62,4 +63,9 @@ async fn begin(raw: &Raw, path: &str, body: &Bytes) -> (ResponseFuture, SendStre
         let _ = request.send_data(body.clone(), false);
     }
     (response, request)
+}
+
+fn waiter_with_unused_labels() -> AcquireRequest {
+    let label = |call: AcquireRequest, n| call.label(&format!("{n:0>128}"), &"x".repeat(256));
+    (0..64).fold(call("api").patient(), label)
 }

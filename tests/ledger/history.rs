@@ -115,7 +115,9 @@ fn a_limit_that_comes_back_counts_no_old_grant_twice_after_a_crash_in_its_backfi
         (0..200).for_each(|user| _ = rig.at(ms).granted(call().user(&user.to_string())));
     }
     let mut reload = rig.begin_reload(&both);
-    for _ in 0..30 {
+    let stored = |rig: &Rig| rig.journal.concat().len();
+    let before = stored(&rig);
+    while stored(&rig) < before + 2_000 {
         assert!(!rig.with(|ledger, now| ledger.reload(&mut reload, TINY, now)));
     }
     rig.crash();

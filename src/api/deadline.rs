@@ -11,7 +11,11 @@ const MAX_ALLOWANCE: Duration = Duration::from_millis(100);
 
 /// How long a call with these headers may wait, if it has a deadline.
 pub(crate) fn max_wait(headers: &HeaderMap) -> Option<Duration> {
-    let timeout = headers.get("grpc-timeout")?.to_str().ok()?;
+    // A call has few headers, so a search is quicker than hashing the name.
+    let (_, timeout) = headers
+        .iter()
+        .find(|(name, _)| name.as_str() == "grpc-timeout")?;
+    let timeout = timeout.to_str().ok()?;
     let (count, unit) = timeout.split_at_checked(timeout.len().checked_sub(1)?)?;
     let unit = match unit {
         "H" => HOUR,

@@ -78,9 +78,8 @@ impl Methods {
 
     /// Instances forward Acquire only over a stream, so this looks for none of their headers.
     fn acquire(&self, request: Request) -> Reply {
-        let (head, mut body) = request.into_parts();
-        let (service, access) = (self.service.clone(), access_of(&head.extensions));
-        let max_wait = deadline::max_wait(&head.headers);
+        let (service, access) = (self.service.clone(), access_of(request.extensions()));
+        let (max_wait, mut body) = (deadline::max_wait(request.headers()), request.into_body());
         Box::pin(async move {
             let reply = async {
                 let mut request: v1::AcquireRequest = unary::read(&mut body).await?;

@@ -1,5 +1,7 @@
 //! The same decisions as JSON over HTTP, for callers without gRPC.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
@@ -12,7 +14,7 @@ use tokio::sync::watch;
 use tonic::{Code, Status};
 
 use super::body::{self, BodyError};
-use super::connection::{ConnectionMemory, Purpose, Reservation};
+use super::connection::{ConnectionMemory, Connections, Purpose, Reservation};
 use super::{json, metrics, page, reads, waiter};
 use crate::arbiter::Settings;
 use crate::service::{Error, ProviderAccess, Service, StatusQuery};
@@ -20,13 +22,21 @@ use crate::wire::v1;
 
 const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, GET /healthz, GET /metrics and GET /";
 
-pub(crate) fn routes(service: Service, settings: watch::Receiver<Settings>) -> Router {
+pub(crate) fn routes(
+    service: Service,
+    settings: watch::Receiver<Settings>,
+    connections: Arc<Connections>,
+) -> Router {
     Router::new()
         .route("/v1/acquire", post(acquire))
         .route("/v1/report", post(report))
         .route("/v1/status", get(status))
         .route("/healthz", get(health))
-        .merge(metrics::routes(service.clone(), settings.clone()))
+        .merge(metrics::routes(
+            service.clone(),
+            settings.clone(),
+            connections,
+        ))
         .merge(page::routes(service.clone(), settings))
         .fallback(async || Failure::from(Status::not_found(ROUTES)))
         .method_not_allowed_fallback(async || {

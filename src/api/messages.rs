@@ -24,6 +24,7 @@ pub(crate) const PREFIX_BYTES: usize = 5;
 pub(crate) const WINDOW_BYTES: usize = 64 << 10;
 /// What an incomplete request counts for at least, so that a share holds only so many.
 const INCOMPLETE_BYTES: usize = 1 << 10;
+const ENCODING: &str = "grpc-encoding";
 /// A header's place in its map.
 const HEADER_BYTES: usize = 128;
 
@@ -54,7 +55,12 @@ enum Encoding {
 impl Messages {
     /// For a call with one message, which comes out only once the request has ended.
     pub(crate) fn of(mut request: Request<Incoming>, memory: &ConnectionMemory) -> Request<Self> {
-        let encoding = match request.headers_mut().remove("grpc-encoding") {
+        let is_encoded = request
+            .headers()
+            .keys()
+            .any(|name| name.as_str() == ENCODING);
+        let name = is_encoded.then(|| request.headers_mut().remove(ENCODING));
+        let encoding = match name.flatten() {
             Some(name) if name == "gzip" => Encoding::Gzip,
             Some(name) if name != "identity" => Encoding::Unsupported,
             _ => Encoding::Identity,

@@ -61,10 +61,10 @@ pub(crate) async fn serve(
     let (tls, tokens) = (listeners.tls.as_ref(), Arc::new(listeners.tokens));
     let router = Router::new(&service, tokens.clone(), tls.is_some(), &draining)?;
     let probe = Router::health_only(&service, &draining);
-    let routes =
-        http::routes(service, settings).layer(from_fn_with_state(tokens, auth::web::guard));
-    let cores = Cores::start()?;
     let connections = Connections::new(listeners.max_memory_bytes);
+    let routes = http::routes(service, settings, connections.clone());
+    let routes = routes.layer(from_fn_with_state(tokens, auth::web::guard));
+    let cores = Cores::start()?;
     let accept = |listener, port| listen::accept(listener, port, &cores, &connections, &draining);
     tokio::join!(
         accept(Some(listeners.grpc), Port::grpc(router, tls)),

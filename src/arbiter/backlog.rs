@@ -37,21 +37,28 @@ impl Backlog {
         backlog
     }
 
+    /// `logged` is the failure that began it.
     pub(crate) async fn retry(
         mut self,
+        mut logged: WriteError,
         arbiter: &Arbiter,
         journal: &mut impl Journal,
         compaction: &mut Compaction,
         stop: &CancellationToken,
     ) -> Retried {
         loop {
-            for _ in 0..RETRIES_FOR_EACH_SNAPSHOT {
+            for retry in 1..=RETRIES_FOR_EACH_SNAPSHOT {
                 let pause = tokio::time::sleep(RETRY_EVERY);
                 if stop.run_until_cancelled(pause).await.is_none() {
                     return Retried::Stopped;
                 }
-                if self.store(journal, compaction).await.is_ok() {
-                    return Retried::Stored;
+                match self.store(journal, compaction).await {
+                    Ok(()) => return Retried::Stored,
+                    Err(error) if retry == RETRIES_FOR_EACH_SNAPSHOT && error.0 != logged.0 => {
+                        tracing::error!(%error, "the journal still fails, now with another cause");
+                        logged = error;
+                    }
+                    Err(_) => {}
                 }
             }
             if journal.may_be_full()

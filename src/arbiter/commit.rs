@@ -83,7 +83,7 @@ impl Arbiter {
                 Err((error, backlog)) => {
                     self.fail(&error, &entries, &commit);
                     match backlog
-                        .retry(self, &mut journal, &mut compaction, stop)
+                        .retry(error, self, &mut journal, &mut compaction, stop)
                         .await
                     {
                         Retried::Stored => self.recover(),

@@ -22,7 +22,9 @@ pub(crate) async fn run(storage: &Storage) -> anyhow::Result<String> {
     let clock = Clock::start(state.written_at());
 
     let mut watcher = Watcher::new(&storage.redis(&url)?);
-    let mut lease = watcher.claim_for_migration().await?.context(IN_USE)?;
+    let claimed = watcher.claim_for_migration().await;
+    let claimed = claimed.with_context(|| format!("cannot copy to {url:?}"))?;
+    let mut lease = claimed.context(IN_USE)?;
     // A failure keeps the lease, by which the next run knows that it may start over.
     lease.renew(clock.steady().as_nanos()).await?;
     let mut writer = lease.writer();

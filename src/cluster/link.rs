@@ -215,6 +215,9 @@ fn out_of_reach(address: &str, cause: impl std::fmt::Display) -> Error {
 
 /// tonic's own message for a failed connection says little.
 fn cause(status: &Status) -> String {
+    if status.code() == Code::Unauthenticated {
+        return "it does not know the token of this instance; give all the same admin token".into();
+    }
     let causes = std::iter::successors(status.source(), |&cause| cause.source());
     let root = causes.last().map(ToString::to_string);
     root.unwrap_or_else(|| status.message().to_owned())

@@ -90,7 +90,7 @@ fn a_cap_is_announced_well_before_it_refuses_and_once_a_minute() {
     let warning = |state, refusal| {
         format!(
             "limit \"ip\" of \"api\" is {state} its cap of 10 label combinations for \
-             one limit; calls that need one more {refusal}"
+             one limit (--max-counters); calls that need one more {refusal}"
         )
     };
     assert_eq!(ask(0, 0..7), "");

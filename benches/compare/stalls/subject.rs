@@ -43,7 +43,15 @@ impl Subject {
         let url =
             (redis.as_ref()).map_or("sqlite".into(), |redis| format!("redis://{}", redis.addr));
         let (http, started) = (free_address().to_string(), Instant::now());
-        let flags = ["--store", &url, "--http-listen", &http];
+        // On Redis, 100,000 waiters with a label need more than the default.
+        let flags = [
+            "--store",
+            &url,
+            "--http-listen",
+            &http,
+            "--max-request-memory",
+            "1024",
+        ];
         let server = Server::arbiter(&config(providers), CORES, &flags);
         let subject = Self {
             channel: channel(&server.addr).await,

@@ -15,31 +15,28 @@ pub(crate) struct Executor(pub Arc<Connection>);
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, answer: F) {
         tokio::spawn(Task {
-            answer,
+            answer: Box::pin(answer),
             call: self.0.open_call(),
             turn: None,
         });
     }
 }
 
-pin_project_lite::pin_project! {
-    /// An `async` block would hold `answer` twice.
-    struct Task<F> {
-        #[pin]
-        answer: F,
-        call: OpenCall,
-        turn: Option<BoxFuture<'static, ()>>,
-    }
+struct Task<F> {
+    /// Boxed, since spawning would copy it several times.
+    answer: Pin<Box<F>>,
+    call: OpenCall,
+    turn: Option<BoxFuture<'static, ()>>,
 }
 
 impl<F: Future<Output = ()>> Future for Task<F> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let task = self.project();
+        let task = self.get_mut();
         let connection = &task.call.0;
         if !connection.is_closed() {
-            return task.answer.poll(context);
+            return task.answer.as_mut().poll(context);
         }
         if connection.memory.must_be_freed_now() {
             return Poll::Ready(());

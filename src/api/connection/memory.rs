@@ -84,7 +84,11 @@ impl TotalMemory {
         self.used() > self.cap - self.cap / 4
     }
 
-    fn used(&self) -> usize {
+    pub(super) fn refusals(&self) -> u64 {
+        self.refusals.load(Relaxed)
+    }
+
+    pub(super) fn used(&self) -> usize {
         self.used.load(Relaxed).try_into().unwrap_or(0)
     }
 

@@ -30,6 +30,14 @@ pub(crate) struct Connections {
     closed: AtomicU64,
 }
 
+pub(crate) struct Usage {
+    pub open: usize,
+    /// To make room.
+    pub closed: u64,
+    pub memory_bytes: usize,
+    pub refusals: u64,
+}
+
 /// Keeps a connection in the table until it is dropped.
 pub(crate) struct Registration {
     table: Arc<Connections>,
@@ -51,6 +59,15 @@ impl Connections {
             accepted: AtomicU64::new(0),
             closed: AtomicU64::new(0),
         })
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage {
+            open: self.open.lock().len(),
+            closed: self.closed.load(Relaxed),
+            memory_bytes: self.memory.used(),
+            refusals: self.memory.refusals(),
+        }
     }
 
     pub(crate) fn add(self: &Arc<Self>) -> Registration {

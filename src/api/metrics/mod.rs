@@ -6,6 +6,8 @@
 mod encoder;
 mod names;
 
+use std::sync::Arc;
+
 use axum::Router;
 use axum::extract::State;
 use axum::response::IntoResponse;
@@ -15,6 +17,7 @@ use tokio::sync::watch;
 
 use self::encoder::MetricsEncoder;
 use self::names::*;
+use super::connection::{Connections, Usage};
 use super::reads::Reads;
 use crate::arbiter::Settings;
 use crate::ledger::{AccountStatus, Reason, Tally, Totals};
@@ -31,22 +34,38 @@ const DENIALS: [(Reason, &str); 4] = [
 
 static SCRAPES: Reads = Reads::new();
 
+#[derive(Clone)]
+struct Sources {
+    service: Service,
+    settings: watch::Receiver<Settings>,
+    connections: Arc<Connections>,
+}
+
 struct Snapshot {
+    connections: Usage,
     is_serving: bool,
     settings: Settings,
     ledger: Option<(Vec<AccountStatus>, Totals)>,
 }
 
-pub(crate) fn routes<S>(service: Service, settings: watch::Receiver<Settings>) -> Router<S> {
+pub(crate) fn routes<S>(
+    service: Service,
+    settings: watch::Receiver<Settings>,
+    connections: Arc<Connections>,
+) -> Router<S> {
     let routes = Router::new().route("/metrics", get(scrape));
-    routes.with_state((service, settings))
+    routes.with_state(Sources {
+        service,
+        settings,
+        connections,
+    })
 }
 
 async fn scrape(
-    State((service, settings)): State<(Service, watch::Receiver<Settings>)>,
+    State(sources): State<Sources>,
     access: ProviderAccess,
 ) -> Result<impl IntoResponse, StatusCode> {
-    let read = async { Ok(Snapshot::read(&service, &settings, &access).await) };
+    let read = async { Ok(Snapshot::read(&sources, &access).await) };
     match SCRAPES.run(read, |read| read.encode().into_text()).await {
         Ok(Ok(text)) => Ok(([(header::CONTENT_TYPE, TEXT)], text)),
         _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
@@ -55,12 +74,16 @@ async fn scrape(
 
 impl Snapshot {
     async fn read(
-        service: &Service,
-        settings: &watch::Receiver<Settings>,
+        Sources {
+            service,
+            settings,
+            connections,
+        }: &Sources,
         access: &ProviderAccess,
     ) -> Self {
         let ledger = service.statistics(access).await;
         Self {
+            connections: connections.usage(),
             is_serving: *service.serving().borrow(),
             settings: settings.borrow().clone(),
             ledger,
@@ -76,6 +99,10 @@ impl Snapshot {
         encoder.gauge(MAX_COUNTERS, &[], settings.caps.counters as u64);
         encoder.counter(RELOADS, &[("result", "loaded")], settings.reloads);
         encoder.counter(RELOADS, &[("result", "failed")], settings.failed_reloads);
+        encoder.gauge(CONNECTIONS, &[], self.connections.open as u64);
+        encoder.counter(CLOSED_CONNECTIONS, &[], self.connections.closed);
+        encoder.gauge(REQUEST_MEMORY, &[], self.connections.memory_bytes as u64);
+        encoder.counter(MEMORY_REFUSALS, &[], self.connections.refusals);
         if let Some((accounts, totals)) = &self.ledger {
             encoder.histogram(COMMITS, &[], &totals.commits);
             encoder.counter(JOURNAL_FAILURES, &[], totals.journal_failures);

@@ -11,6 +11,20 @@ pub(crate) const RELOADS: Name = (
     "Attempts to load the file anew.",
 );
 
+pub(crate) const CONNECTIONS: Name = ("quota_connections", "Open connections to all ports.");
+pub(crate) const CLOSED_CONNECTIONS: Name = (
+    "quota_closed_connections_total",
+    "Connections closed at a cap.",
+);
+pub(crate) const REQUEST_MEMORY: Name = (
+    "quota_request_memory_bytes",
+    "What counts against --max-request-memory.",
+);
+pub(crate) const MEMORY_REFUSALS: Name = (
+    "quota_memory_refusals_total",
+    "Calls refused near --max-request-memory.",
+);
+
 pub(crate) const DECISIONS: Name = ("quota_decisions_total", "Decisions, by the name called.");
 pub(crate) const ERRORS: Name = ("quota_errors_total", "Calls answered with an error.");
 pub(crate) const GRANTS: Name = ("quota_grants_total", "Grants, direct or through a pool.");

@@ -25,8 +25,8 @@ impl OpenError {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error(
-        "it is in use by another process, such as a second server. Stop that one, or give this one \
-         its own --data-dir"
+        "it is in use by another process, such as a second server. Stop that one, or give each \
+         server its own --data-dir"
     )]
     InUse,
     #[error(

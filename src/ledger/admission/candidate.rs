@@ -79,7 +79,7 @@ impl Candidate {
     }
 
     fn check_fit(&self, accounts: &Accounts, state: &mut Recorder) -> Result<(), CallError> {
-        for (set, _, check) in self.counters() {
+        for (set, _, check) in self.counters().filter(|(.., check)| check.cost > 1) {
             let capacity = state.set(set).map_or(u64::MAX, |set| set.amount().capacity);
             if check.cost > capacity {
                 return Err(CallError::NeverFits {
@@ -144,6 +144,7 @@ pub(crate) fn find_candidates(
 
 /// Which of the limit's counters the labels pick: none if it does not apply to them.
 /// Fails with a label that is needed to tell.
+#[inline]
 pub(crate) fn key_in<'a>(
     limit: &'a Limit,
     labels: &Labels,

@@ -56,7 +56,7 @@ impl Cap {
     pub(in crate::ledger) fn counted(self) -> &'static str {
         match self {
             Self::Waiters => "waiters",
-            Self::Counters => "label combinations for one limit",
+            Self::Counters => "label combinations for one limit (--max-counters)",
             Self::LogEntries => "grants in one window",
             Self::RequestIds => "request ids in 5 s",
         }

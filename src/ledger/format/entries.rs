@@ -51,11 +51,17 @@ impl Entries {
         encode(record, &mut self.last);
     }
 
+    #[inline]
     pub(crate) fn end_operation(&mut self) {
         if self.last.len() >= FULL_BYTES {
-            self.last.shrink_to_fit();
-            self.full.push(std::mem::take(&mut self.last));
+            self.end_entry();
         }
+    }
+
+    #[cold]
+    fn end_entry(&mut self) {
+        self.last.shrink_to_fit();
+        self.full.push(std::mem::take(&mut self.last));
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = Record<'_>> {

@@ -51,16 +51,19 @@ impl Meter {
     }
 
     /// It depends on time alone, so it needs no record.
+    #[inline]
     pub(crate) fn expire(&mut self, context: &Context<'_>) {
+        let is_young = |at| at + context.rule.span_and_margin() > context.now.at;
+        if !matches!(self, Self::Sliding(log) if log.first_time().is_none_or(is_young)) {
+            self.drop_expired(context);
+        }
+    }
+
+    #[inline(never)]
+    fn drop_expired(&mut self, context: &Context<'_>) {
         match self {
             Self::Sliding(log) => {
-                let age = context.rule.span_and_margin();
-                if log
-                    .first_time()
-                    .is_some_and(|at| at + age <= context.now.at)
-                {
-                    log.drop_until(context.last_older_than(age));
-                }
+                log.drop_until(context.last_older_than(context.rule.span_and_margin()))
             }
             Self::Bucket(bucket) => bucket.refill(context),
             Self::Calendar(calendar) => calendar.expire(context),

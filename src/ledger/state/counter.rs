@@ -27,7 +27,7 @@ struct ReportedUsage {
 /// A counter from which all that has expired is gone.
 pub(crate) struct CurrentCounter<'a> {
     counter: &'a mut Counter,
-    context: Context<'a>,
+    context: &'a Context<'a>,
 }
 
 impl Counter {
@@ -38,19 +38,25 @@ impl Counter {
         }
     }
 
-    pub(crate) fn current<'a>(&'a mut self, context: Context<'a>) -> CurrentCounter<'a> {
-        self.meter.expire(&context);
-        if let Some(reported) = &mut self.reported {
-            reported.external.retain(|(end, _)| *end > context.now.at);
-            // Replay need not sweep, and must reach the same total as if this had been dropped.
-            if reported.external.is_empty() && self.meter.entries() == 0 {
-                self.reported = None;
-            }
+    #[inline]
+    pub(crate) fn current<'a>(&'a mut self, context: &'a Context<'a>) -> CurrentCounter<'a> {
+        self.meter.expire(context);
+        if self.reported.is_some() {
+            self.expire_reported(context.now.at);
         }
         CurrentCounter {
             counter: self,
             context,
         }
+    }
+
+    #[inline(never)]
+    fn expire_reported(&mut self, now: Instant) {
+        self.reported.take_if(|reported| {
+            reported.external.retain(|(end, _)| *end > now);
+            // Replay need not sweep, and must reach the same total as if this had been dropped.
+            reported.external.is_empty() && self.meter.entries() == 0
+        });
     }
 }
 
@@ -64,7 +70,7 @@ impl CurrentCounter<'_> {
     }
 
     pub(crate) fn used(&self) -> u64 {
-        let own = self.counter.meter.used(&self.context);
+        let own = self.counter.meter.used(self.context);
         own.saturating_add(sum(self.external()))
     }
 
@@ -78,13 +84,16 @@ impl CurrentCounter<'_> {
     }
 
     pub(crate) fn history(&self) -> History<'_> {
-        self.counter.meter.history(&self.context)
+        self.counter.meter.history(self.context)
     }
 
     /// How long until `cost`, which is at most the capacity, fits.
     pub(super) fn wait(&self, cost: u64) -> Duration {
-        let (context, external) = (&self.context, self.external());
+        let (context, external) = (self.context, self.external());
         let allowed = context.amount.capacity.saturating_sub(cost);
+        if external.is_empty() {
+            return self.counter.meter.wait(context, allowed);
+        }
         let wait_after = |ended: usize| {
             let allowed = allowed.checked_sub(sum(&external[ended..]))?;
             let own = self.counter.meter.wait(context, allowed);
@@ -96,11 +105,11 @@ impl CurrentCounter<'_> {
     }
 
     pub(super) fn charge(&mut self, grant: Stamp, amount: u64) {
-        self.counter.meter.charge(&self.context, grant, amount);
+        self.counter.meter.charge(self.context, grant, amount);
     }
 
     pub(super) fn refund(&mut self, grant: Stamp, amount: u64) {
-        self.counter.meter.refund(&self.context, grant, amount);
+        self.counter.meter.refund(self.context, grant, amount);
     }
 
     /// Without an `end`, it counts for as long as a grant made now.

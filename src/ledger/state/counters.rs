@@ -38,6 +38,7 @@ impl Counters {
         ends.max().unwrap_or(0)
     }
 
+    #[inline]
     pub(crate) fn index_of(&self, key: &str) -> Option<usize> {
         let shard = shard_of(key);
         let map = self.shards.get(shard)?;

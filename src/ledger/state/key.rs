@@ -7,7 +7,7 @@ use crate::ledger::call::Labels;
 pub(crate) type CounterKey = String;
 
 /// Fails with the first of `names` that has no value.
-#[inline]
+#[inline(always)]
 pub(crate) fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a String> {
     let mut key = CounterKey::new();
     for name in names {

@@ -106,13 +106,13 @@ impl CurrentSet<'_> {
 
     pub(crate) fn get(&mut self, key: &str) -> Option<CurrentCounter<'_>> {
         let (_, counter) = self.counters.at(self.counters.index_of(key)?)?;
-        Some(counter.current(self.context))
+        Some(counter.current(&self.context))
     }
 
     /// The walk's next counter, with its key.
     pub(crate) fn next(&mut self, walk: &mut Walk) -> Option<(&str, CurrentCounter<'_>)> {
         let (key, counter) = self.counters.at(walk.next(self.counters)?)?;
-        Some((key, counter.current(self.context)))
+        Some((key, counter.current(&self.context)))
     }
 
     pub(crate) fn used(&mut self, key: &str) -> u64 {
@@ -132,7 +132,7 @@ impl CurrentSet<'_> {
         let counter = self
             .counters
             .get_or_add(key, || Counter::new(&self.context));
-        counter.current(self.context)
+        counter.current(&self.context)
     }
 
     /// Drops the walk's next counter if it is idle, and says whether there was one.
@@ -141,7 +141,7 @@ impl CurrentSet<'_> {
             return false;
         };
         let found = self.counters.at(index);
-        if found.is_some_and(|(_, counter)| counter.current(self.context).is_idle()) {
+        if found.is_some_and(|(_, counter)| counter.current(&self.context).is_idle()) {
             self.counters.remove(index);
         }
         true

@@ -114,8 +114,13 @@ impl Waiting {
         if self.groups.is_empty() {
             quotas.accounts.changed_groups.clear();
             quotas.state.changes = None;
-            return;
+        } else {
+            self.mark_changed(quotas);
         }
+    }
+
+    #[inline(never)]
+    fn mark_changed(&mut self, quotas: &mut Quotas) {
         for id in std::mem::take(&mut quotas.accounts.changed_groups) {
             if let Some(old) = self.groups.take(id) {
                 let new = quotas.accounts.group(id);

@@ -10,7 +10,7 @@
 //! to be judged again.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use slab::Slab;
@@ -42,18 +42,19 @@ struct Path {
     hold: Option<(Hold, BranchId)>,
 }
 
+/// An `IndexMap` keeps its keys' hashes, so it grows far quicker than a `HashMap`.
 #[derive(Default)]
 pub(crate) struct Queue {
     branches: Slab<Branch>,
-    children: HashMap<(Option<BranchId>, Constraint), BranchId>,
+    children: IndexMap<(Option<BranchId>, Constraint), BranchId>,
     /// How many paths go through each constraint.
-    traffic: HashMap<Constraint, usize>,
+    traffic: IndexMap<Constraint, usize>,
     /// The offers of the top branches.
     ready: BTreeSet<Place>,
-    paths: HashMap<Place, Path>,
+    paths: IndexMap<Place, Path>,
     lines: IndexMap<Constraint, Line>,
     /// The held places that each of [`Hold::pauses`] concerns.
-    by_pause: HashMap<Constraint, Line>,
+    by_pause: IndexMap<Constraint, Line>,
     alarms: BTreeSet<(Instant, Place)>,
     /// Places whose holds are still to be lifted. None is held anew before they all are.
     releasing: Vec<Line>,
@@ -112,7 +113,7 @@ impl Queue {
 
     pub(crate) fn remove(&mut self, place: Place) {
         self.lift_hold(place);
-        let Some(Path { leaf, .. }) = self.paths.remove(&place) else {
+        let Some(Path { leaf, .. }) = self.paths.swap_remove(&place) else {
             return;
         };
         self.branches[leaf].ready.remove(&place);
@@ -121,12 +122,13 @@ impl Queue {
             let constraint = &self.branches[id].constraint;
             match self.traffic.get_mut(constraint) {
                 Some(paths) if *paths > 1 => *paths -= 1,
-                _ => drop(self.traffic.remove(constraint)),
+                _ => drop(self.traffic.swap_remove(constraint)),
             }
             self.branches[id].paths -= 1;
             if self.branches[id].paths == 0 {
                 let branch = self.branches.remove(id);
-                self.children.remove(&(branch.parent, branch.constraint));
+                self.children
+                    .swap_remove(&(branch.parent, branch.constraint));
             }
         }
     }
@@ -168,7 +170,7 @@ impl Queue {
     /// Call it when usage or a pause has changed.
     pub(crate) fn release(&mut self, constraint: &Constraint) {
         self.releasing.extend(self.lines.swap_remove(constraint));
-        self.releasing.extend(self.by_pause.remove(constraint));
+        self.releasing.extend(self.by_pause.swap_remove(constraint));
     }
 
     pub(crate) fn release_all(&mut self) {
@@ -210,7 +212,7 @@ impl Queue {
             if let Some(places) = self.by_pause.get_mut(pause) {
                 places.remove(&place);
                 if places.is_empty() {
-                    self.by_pause.remove(pause);
+                    self.by_pause.swap_remove(pause);
                 }
             }
         }

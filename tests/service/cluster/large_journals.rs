@@ -64,7 +64,7 @@ async fn a_long_journal_is_trimmed_in_slices() {
     until("the trim", is_trimmed).await;
     let stats: redis::InfoDict = valkey.try_run("INFO commandstats").unwrap();
     let trims: String = stats.get("cmdstat_xtrim").unwrap();
-    assert!(trims.starts_with("calls=21,"), "{trims}");
+    assert!(trims.starts_with("calls=201,"), "{trims}");
     assert_has_everything(&server).await;
 }
 

@@ -5,6 +5,8 @@ use tonic_health::pb::health_check_response::ServingStatus::Serving;
 
 use super::load::{CONFIG, Load};
 use super::{HOURLY, JOURNAL, agreed_owner, documented_user, trio};
+use rustix::process::Signal;
+
 use crate::support::*;
 
 async fn primary_and_replica() -> (Valkey, Valkey) {
@@ -52,6 +54,9 @@ async fn waiting_for_a_replica_covers_the_loss_of_owner_and_primary_together() {
     let refused = caller.try_ask(call("api")).await;
     assert_eq!(refused.unwrap_err().code(), Code::Unavailable);
     owner.logged("0 of the 1 replicas").await;
+    primary.signal(Signal::STOP);
+    owner.logged("now with another cause").await;
+    primary.signal(Signal::CONT);
     replica.restart().await;
     owner.becomes(Serving).await;
     assert_eq!(caller.burst(call("api"), 2).await, 2);

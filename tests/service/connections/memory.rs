@@ -36,6 +36,12 @@ impl Capped {
         }
     }
 
+    async fn metric(&self, name: &str) -> usize {
+        let scrape = self.server.fetch("GET /metrics", "").await.body;
+        let value = scrape.lines().find_map(|line| line.strip_prefix(name));
+        value.unwrap().trim().parse().unwrap()
+    }
+
     async fn assert_holds(&self) {
         self.server.logged("--max-request-memory").await;
         assert_others_are_served(&self.server).await;
@@ -60,6 +66,9 @@ async fn large_requests_are_refused_while_others_that_never_end_hold_the_memory(
     let reply = server.fetch("POST /v1/acquire", &large).await;
     assert_eq!(reply.status, 503);
     assert!(reply.body.contains(REFUSAL), "{reply:?}");
+    assert!(capped.metric("quota_memory_refusals_total").await > 1);
+    assert!(capped.metric("quota_request_memory_bytes").await > CAP_MIB * MIB / 2);
+    assert!(capped.metric("quota_connections").await > 1);
     capped.assert_holds().await;
 
     drop((calls, raw));
@@ -180,6 +189,7 @@ async fn when_shares_add_up_to_the_cap_the_largest_connections_are_closed() {
     }
     let words = "closing connections: over --max-request-memory";
     capped.server.logged(words).await;
+    assert!(capped.metric("quota_closed_connections_total").await > 0);
     capped.assert_holds().await;
     small.call(HEALTH, framed(&[])).await.unwrap();
 }

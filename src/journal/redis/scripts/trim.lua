@@ -2,7 +2,8 @@
 -- there is no more to do. The head follows each slice, since every script counts the entries.
 -- Replay starts at the first snapshot that it finds, so a journal that is partly trimmed opens.
 local token, last, first = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
-local slice = 1000
+-- Redis does nothing else while it frees them, and each may be 256 KiB.
+local slice = 100
 -- A snapshot that began before a loss has lost its beginning.
 if not is_intact(token, last) or first < head.first then
   return 1

@@ -45,10 +45,18 @@ impl ProviderAccess {
 
     /// All providers share one table of `request_id`s, so a limited token's id is hashed with its
     /// provider's name: it can neither take nor probe the id of another provider's call.
+    #[inline]
     pub(super) fn admit(&self, call: &mut Call) -> Result<(), Error> {
+        match self.is_limited() {
+            true => self.admit_limited(call),
+            false => Ok(()),
+        }
+    }
+
+    fn admit_limited(&self, call: &mut Call) -> Result<(), Error> {
         self.check(&call.provider)?;
         let id = &call.request_id;
-        if self.is_limited() && (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) {
+        if (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) {
             let pair = format!("{:?}{id}", call.provider);
             let digest = URL_SAFE_NO_PAD.encode(digest(&SHA256, pair.as_bytes()));
             call.request_id = format!("{id:.20}~{digest}");

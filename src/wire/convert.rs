@@ -27,6 +27,7 @@ pub(super) fn saturate(number: impl TryInto<u32>) -> u32 {
 }
 
 impl From<v1::AcquireRequest> for Call {
+    #[inline]
     fn from(request: v1::AcquireRequest) -> Self {
         Self {
             provider: request.provider,
@@ -53,6 +54,7 @@ impl From<Call> for v1::AcquireRequest {
 }
 
 impl From<Decision> for v1::AcquireResponse {
+    #[inline(always)]
     fn from(decision: Decision) -> Self {
         match decision {
             Decision::Granted(grant) => Self {

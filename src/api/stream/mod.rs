@@ -169,6 +169,7 @@ fn count_fields(mut message: &[u8]) -> usize {
     fields.count()
 }
 
+#[inline(always)]
 fn decode(v1::Call { tag, action }: v1::Call, max_wait: Option<Duration>) -> (u64, Action) {
     let action = match action {
         Some(v1::call::Action::Request(mut request)) => {
@@ -184,6 +185,7 @@ fn decode(v1::Call { tag, action }: v1::Call, max_wait: Option<Duration>) -> (u6
 }
 
 /// A waiter that was withdrawn because the stream is ending is told why it ends.
+#[inline(always)]
 fn encode(
     tag: u64,
     reply: Result<Decision, Error>,

@@ -144,7 +144,7 @@ pub(crate) fn find_candidates(
 
 /// Which of the limit's counters the labels pick: none if it does not apply to them.
 /// Fails with a label that is needed to tell.
-#[inline]
+#[inline(always)]
 pub(crate) fn key_in<'a>(
     limit: &'a Limit,
     labels: &Labels,

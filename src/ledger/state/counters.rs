@@ -40,13 +40,18 @@ impl Counters {
 
     #[inline]
     pub(crate) fn index_of(&self, key: &str) -> Option<usize> {
+        // A limit without labels has one counter.
+        let first = self.shards.first().and_then(IndexMap::first);
+        match first {
+            Some((only, _)) if key.is_empty() && only.is_empty() => Some(0),
+            _ => self.search(key),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, key: &str) -> Option<usize> {
         let shard = shard_of(key);
-        let map = self.shards.get(shard)?;
-        // A limit without labels has one counter, and comparing empty strings can be slow.
-        let position = match map.first() {
-            Some((only, _)) if key.is_empty() && only.is_empty() => 0,
-            _ => map.get_index_of(key)?,
-        };
+        let position = self.shards.get(shard)?.get_index_of(key)?;
         Some(position * SHARDS + shard)
     }
 

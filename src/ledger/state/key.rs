@@ -9,12 +9,21 @@ pub(crate) type CounterKey = String;
 /// Fails with the first of `names` that has no value.
 #[inline(always)]
 pub(crate) fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey, &'a String> {
+    match names.iter().find(|name| value(name, labels).is_none()) {
+        Some(missing) => Err(missing),
+        None if names.is_empty() => Ok(CounterKey::new()),
+        None => Ok(join(names, labels).into()),
+    }
+}
+
+/// Apart and boxed, so that a call without labels keeps its key in registers.
+#[inline(never)]
+fn join(names: &[String], labels: &Labels) -> Box<str> {
     let mut key = CounterKey::new();
-    for name in names {
-        let value = value(name, labels).ok_or(name)?;
+    for value in names.iter().filter_map(|name| value(name, labels)) {
         key.extend([itoa::Buffer::new().format(value.len()), ":", value]);
     }
-    Ok(key)
+    key.into()
 }
 
 /// An empty value is what an unset variable looks like, so it counts as missing.

@@ -104,6 +104,7 @@ impl CurrentSet<'_> {
         self.counters.len()
     }
 
+    #[inline(always)]
     pub(crate) fn get(&mut self, key: &str) -> Option<CurrentCounter<'_>> {
         let (_, counter) = self.counters.at(self.counters.index_of(key)?)?;
         Some(counter.current(&self.context))

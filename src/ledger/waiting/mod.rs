@@ -37,6 +37,7 @@ impl Waiting {
     }
 
     /// A new call's place in the order.
+    #[inline(always)]
     pub(crate) fn rank(&mut self, call: &Call) -> Result<Rank, Invalid> {
         self.last_ticket += 1;
         self.waiters.rank(call, self.last_ticket)

@@ -56,18 +56,27 @@ impl Waiters {
         self.by_ticket.get_mut(&ticket).map(Box::as_mut)
     }
 
+    #[inline(always)]
     pub(crate) fn rank(&self, call: &Call, ticket: Ticket) -> Result<Rank, Invalid> {
-        let same_id = self.by_request_id.get(&call.request_id);
-        let arrival = match same_id.and_then(|tickets| self.get(*tickets.first()?)) {
-            Some(first) if first.call.fingerprint() == call.fingerprint() => first.rank.arrival,
-            Some(_) => return Err(Invalid::ReusedRequestId(call.request_id.clone())),
-            None => ticket,
+        let arrival = match call.request_id.is_empty() {
+            true => ticket,
+            false => self.arrival_of_same_request(call)?.unwrap_or(ticket),
         };
         Ok(Rank {
             priority: Reverse(call.priority),
             arrival,
             ticket,
         })
+    }
+
+    fn arrival_of_same_request(&self, call: &Call) -> Result<Option<Ticket>, Invalid> {
+        let same_id = self.by_request_id.get(&call.request_id);
+        match same_id.and_then(|tickets| self.get(*tickets.first()?)) {
+            Some(first) if first.call.fingerprint() != call.fingerprint() => {
+                Err(Invalid::ReusedRequestId(call.request_id.clone()))
+            }
+            first => Ok(first.map(|first| first.rank.arrival)),
+        }
     }
 
     pub(crate) fn insert(&mut self, waiter: Waiter) {

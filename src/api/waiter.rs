@@ -30,6 +30,7 @@ pub(crate) fn bytes(call: &Call, is_clustered: bool) -> usize {
 
 /// Without memory to wait in, the call is changed not to wait. It may still be granted at once,
 /// and the error is its answer only if it is denied.
+#[inline]
 pub(crate) fn reserve(
     call: &mut Call,
     service: &Service,

@@ -44,6 +44,17 @@ impl Clock {
         Now { at, skew }
     }
 
+    /// [`Self::now`] for a busy caller, which reads the wall clock only once a millisecond. `last`
+    /// is its last full reading.
+    pub(super) fn now_after(&self, last: &mut Now) -> Now {
+        let at = self.steady();
+        if at < last.at + MILLISECOND {
+            return Now { at, ..*last };
+        }
+        *last = self.now();
+        *last
+    }
+
     pub async fn sleep_until(&self, at: Instant) {
         match self.started.checked_add(at.since(self.started_at)) {
             Some(instant) => tokio::time::sleep_until(instant).await,

@@ -57,6 +57,7 @@ struct State {
     is_commit_wanted: bool,
     is_snapshot_wanted: bool,
     timer_at: Instant,
+    clock_reading: Now,
     /// Why calls are refused.
     refusal: Option<CallError>,
     is_draining: bool,
@@ -96,6 +97,7 @@ impl Arbiter {
                 commit: Commit::default(),
                 is_commit_wanted: false,
                 timer_at: Instant::NEVER,
+                clock_reading: Now::default(),
                 refusal: None,
                 is_draining: false,
                 config_error: error,
@@ -222,8 +224,9 @@ impl Arbiter {
 
     /// The clock is read under the lock, so that the ledger's order is time's order.
     fn lock(&self) -> (MutexGuard<'_, State>, Now) {
-        let state = self.state.lock();
-        (state, self.clock.now())
+        let mut state = self.state.lock();
+        let now = self.clock.now_after(&mut state.clock_reading);
+        (state, now)
     }
 
     /// Does what the ledger now wants done, and gives the commit that will hold its records.

@@ -23,6 +23,7 @@ use super::messages::{self, Messages};
 use super::stream::Answers;
 use super::{Tokens, deadline, reads, unary, waiter};
 use crate::cluster::handshake;
+use crate::ledger::Decision;
 use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
 use crate::wire::{Codec, ErrorCodes, rpc, v1};
 
@@ -81,18 +82,21 @@ impl Methods {
         let (service, access) = (self.service.clone(), access_of(request.extensions()));
         let (max_wait, mut body) = (deadline::max_wait(request.headers()), request.into_body());
         Box::pin(async move {
-            let reply = async {
-                let mut request: v1::AcquireRequest = unary::read(&mut body).await?;
-                deadline::shorten(&mut request.max_wait_ms, max_wait);
-                let mut call = request.into();
-                let reserved = waiter::reserve(&mut call, &service, body.memory());
-                let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
-                if !response.granted() {
-                    reserved?;
-                }
-                Ok(body.memory().count_until_sent(unary::encode(response)))
+            let mut request: v1::AcquireRequest = match unary::read(&mut body).await {
+                Ok(request) => request,
+                Err(status) => return Ok(status.into_http()),
             };
-            Ok(unary::respond(reply.await))
+            deadline::shorten(&mut request.max_wait_ms, max_wait);
+            let mut call = request.into();
+            let reserved = waiter::reserve(&mut call, &service, body.memory());
+            let reply = match (service.acquire(&access, call).await, reserved) {
+                (Err(error), _) => Err(error.into()),
+                (Ok(Decision::Denied(_)), Err(full)) => Err(full.into()),
+                (Ok(decision), _) => Ok(unary::encode(v1::AcquireResponse::from(decision))),
+            };
+            Ok(unary::respond(
+                reply.map(|it| body.memory().count_until_sent(it)),
+            ))
         })
     }
 

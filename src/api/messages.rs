@@ -104,6 +104,7 @@ impl Messages {
         self.window.is_some()
     }
 
+    #[inline]
     fn poll_message(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Status>> {
         loop {
             if self.is_stream()
@@ -122,6 +123,9 @@ impl Messages {
             };
             let frame = frame.map_err(|error| Status::from_error(error.into()))?;
             if let Some(data) = frame.into_data().ok().filter(|data| !data.is_empty()) {
+                if self.is_whole_request(&data) {
+                    return Poll::Ready(Ok(Some(data)));
+                }
                 self.gather()?;
                 self.unread = data;
                 // A stream is not read while its answers are not, so only silence counts against it.
@@ -132,7 +136,15 @@ impl Messages {
         }
     }
 
+    /// Nearly every unary call is one small, uncompressed message in one frame.
+    fn is_whole_request(&self, frame: &[u8]) -> bool {
+        (self.unread.is_empty() && self.partial.is_empty() && self.body.is_end_stream())
+            && (frame.len() < SMALL_BYTES && frame.first() == Some(&0))
+            && framed_size(frame) == Some(frame.len())
+    }
+
     /// Ready if the rest of the request may not be waited for.
+    #[cold]
     fn wait(&mut self, context: &mut Context<'_>) -> Poll<Status> {
         if self.is_stream() && self.partial.is_empty() {
             return Poll::Pending;

@@ -167,8 +167,8 @@ fn counted(request: Request, call: impl FnOnce(Request) -> Reply) -> Result<Repl
 /// `application/grpc`, alone or before a `+` or a `;`.
 fn is_grpc(headers: &HeaderMap) -> bool {
     const GRPC: &[u8] = b"application/grpc";
-    let kind = headers.get(CONTENT_TYPE);
-    kind.and_then(|kind| kind.as_bytes().split_at_checked(GRPC.len()))
+    let kind = headers.iter().find(|(name, _)| **name == CONTENT_TYPE);
+    kind.and_then(|(_, kind)| kind.as_bytes().split_at_checked(GRPC.len()))
         .is_some_and(|(start, rest)| {
             start.eq_ignore_ascii_case(GRPC) && matches!(rest, [] | [b'+' | b';' | b' ', ..])
         })

@@ -41,14 +41,13 @@ pub fn encode(message: impl Message) -> Bytes {
     bytes.into()
 }
 
+#[inline]
 pub fn respond(reply: Result<Bytes, Status>) -> http::Response<tonic::body::Body> {
     let message = match reply {
         Ok(message) => message,
         Err(status) => return status.into_http(),
     };
     let mut response = http::Response::new(tonic::body::Body::new(Reply::Message(message)));
-    // The default would make room for six.
-    *response.headers_mut() = HeaderMap::with_capacity(1);
     response
         .headers_mut()
         .insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);

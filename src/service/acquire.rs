@@ -22,7 +22,9 @@ pub(crate) async fn here(
         (Progress::Decided(decision), commit) => Ok(commit.confirm(decision).await?),
         (Progress::Waiting(wait), _) => {
             let ticket = wait.ticket();
-            reply_or_withdraw(after_wait(wait), withdrawn, || arbiter.cancel(ticket)).await
+            let withdraw = || arbiter.cancel(ticket);
+            // Boxed, so that a call which need not wait does not carry its size.
+            Box::pin(reply_or_withdraw(after_wait(wait), withdrawn, withdraw)).await
         }
     }
 }

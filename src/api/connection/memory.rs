@@ -159,6 +159,7 @@ impl ConnectionMemory {
     }
 
     /// Counts an answer until its last byte has been written to the socket.
+    #[inline]
     pub(crate) fn count_until_sent(&self, answer: Bytes) -> Bytes {
         if answer.len() < SMALL_BYTES {
             return answer;

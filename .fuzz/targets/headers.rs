@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use quota_arbiter::ledger::feedback::{Response, Signal};
 use quota_arbiter::ledger::time::Now;
+use quota_arbiter::ledger::{Response, Signal};
 
 const MAX_PAUSE: Duration = Duration::from_secs(600);
 /// Each line of the input is the value of one of these.

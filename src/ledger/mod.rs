@@ -26,7 +26,7 @@ pub use self::call::{
     MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket, Unavailable,
 };
 pub use self::control::Control;
-pub use self::feedback::{Report, Reported, Response};
+pub use self::feedback::{Report, Reported, Response, Signal};
 pub use self::format::{Entries, grant_id};
 use self::quotas::Quotas;
 pub use self::reload::Reload;

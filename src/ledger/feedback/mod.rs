@@ -9,4 +9,4 @@ mod throttle;
 
 pub(super) use self::report::report;
 pub use self::report::{Report, Reported};
-pub use self::response::Response;
+pub use self::response::{Response, Signal};

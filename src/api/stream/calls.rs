@@ -18,7 +18,7 @@ use crate::wire::v1;
 const MAX_UNANSWERED: usize = 4096;
 /// An estimate of what each of those holds, beside its text.
 const ANSWER_BYTES: usize = 256;
-/// More than this would hold up other calls if they were dropped at once.
+/// More than this would hold up other calls if they were added or dropped at once.
 const FEW_WAITERS: usize = 128;
 
 pub(crate) struct Calls {
@@ -30,6 +30,8 @@ pub(crate) struct Calls {
     /// Taken from the end, since withdrawing the first in line could grant the next.
     to_withdraw: Vec<u64>,
     is_slice_over: bool,
+    /// How many waiters have come since other tasks last had a turn.
+    new_waiters: usize,
     unanswered: Reservation,
     /// An estimate of the text in one unanswered call: the highest average of their messages.
     text_bytes: usize,
@@ -43,6 +45,7 @@ impl Calls {
             refused: 0,
             to_withdraw: Vec::new(),
             is_slice_over: false,
+            new_waiters: 0,
             unanswered: memory.reserve(Purpose::Other, 0),
             text_bytes: 0,
         }
@@ -59,6 +62,7 @@ impl Calls {
     /// Whether another message may be read.
     pub(crate) fn has_room(&self) -> bool {
         match self.unanswered_count() {
+            _ if self.is_slice_over => false,
             0 => true,
             1..MAX_UNANSWERED => self.unanswered.memory().has_room(Purpose::Other, 0),
             _ => false,
@@ -81,6 +85,8 @@ impl Calls {
         }));
         for (tag, bytes) in may_wait {
             if self.pending.is_waiting(tag) && !self.waiters.contains_key(&tag) {
+                self.new_waiters += 1;
+                self.is_slice_over |= self.new_waiters > FEW_WAITERS;
                 let reserved = (self.unanswered.memory()).try_reserve(Purpose::Waiting, bytes);
                 if reserved.is_err() {
                     self.refused += 1;
@@ -105,11 +111,12 @@ impl Calls {
         encode: impl Fn(u64, Result<Decision, Error>) -> v1::Answer,
     ) -> bool {
         let Poll::Ready(step) = coop::poll_proceed(context) else {
-            self.is_slice_over = !self.to_withdraw.is_empty();
+            self.is_slice_over |= !self.to_withdraw.is_empty();
             return false;
         };
-        // A withdrawal wakes this same task, which would then run again before any socket is read.
+        // Otherwise this same task would be woken, and run again before any other socket is read.
         if std::mem::take(&mut self.is_slice_over) {
+            self.new_waiters = 0;
             let _ = pin!(tokio::task::yield_now()).poll(context);
             return false;
         }

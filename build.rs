@@ -33,6 +33,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .field_attribute(
             "AcquireResponse.reason",
             r#"#[serde(serialize_with = "crate::wire::reason_name")]"#,
+        )
+        .field_attribute(
+            "LimitStatus.source",
+            r#"#[serde(serialize_with = "crate::wire::source_name")]"#,
         );
     for message in FROM_JSON {
         builder = builder.message_attribute(

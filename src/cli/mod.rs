@@ -37,7 +37,13 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     runtime.block_on(async {
         match command {
             Command::Serve(args) => serve::run(*args).await?,
-            Command::Check(limits) => print(&config::describe(&limits.load()?))?,
+            Command::Check(limits) => {
+                let policy = limits.load()?;
+                print(&config::describe(&policy))?;
+                for warning in config::warnings(&policy) {
+                    writeln!(std::io::stderr(), "warning: {warning}")?;
+                }
+            }
             Command::Migrate(storage) => {
                 logs::start(logs::LogFormat::Text);
                 print(&migrate::run(&storage).await?)?;

@@ -120,6 +120,7 @@ async fn acquire(server: &Server, request: v1::AcquireRequest) -> anyhow::Result
     }
     let cause = match response.reason() {
         v1::Reason::Paused => format!("{provider} is paused"),
+        v1::Reason::OutOfCredit => format!("{provider} is out of credit"),
         v1::Reason::Queued => format!("others are waiting for {limit} of {provider}"),
         _ => format!("{limit} of {provider} has no room"),
     };

@@ -2,7 +2,7 @@
 
 use crate::config::{format_duration, printable};
 use crate::wire::from_millis;
-use crate::wire::v1::{GetStatusResponse, LimitStatus, ProviderStatus};
+use crate::wire::v1::{AmountSource, GetStatusResponse, LimitStatus, ProviderStatus};
 
 const LIMIT_COLUMNS: [&str; 4] = ["LIMIT", "USED", "REMAINING", "ROOM IN"];
 const PROVIDER_COLUMNS: [&str; 5] = ["WAITERS", "GRANTED", "DENIED", "429S", "PAUSED"];
@@ -29,6 +29,7 @@ pub(crate) fn duration(ms: u32) -> String {
 /// A row for each limit. The provider's own figures are in the first.
 fn provider_rows(provider: &ProviderStatus) -> Vec<Vec<String>> {
     let mut limits: Vec<_> = provider.limits.iter().map(limit_cells).collect();
+    limits.extend(pace_cells(provider));
     if limits.is_empty() {
         limits.push(LIMIT_COLUMNS.map(|_| "-".to_owned()));
     }
@@ -43,15 +44,31 @@ fn provider_rows(provider: &ProviderStatus) -> Vec<Vec<String>> {
 fn limit_cells(limit: &LimitStatus) -> [String; LIMIT_COLUMNS.len()] {
     let labels = limit.labels.iter();
     let labels = labels.map(|(name, value)| format!(" {name}={value}"));
+    let (used, remaining) = match (limit.source(), limit.remaining()) {
+        (AmountSource::Unknown, 0) => ("all".to_owned(), "0".to_owned()),
+        (AmountSource::Unknown, _) => (format!("{}/?", limit.used()), "?".to_owned()),
+        (_, left) => (format!("{}/{}", limit.used(), limit.capacity), left.to_string()),
+    };
     [
         printable(&format!("{}{}", limit.name, labels.collect::<String>())),
-        format!("{}/{}", limit.used(), limit.capacity),
-        limit.remaining().to_string(),
+        used,
+        remaining,
         match limit.retry_after_ms {
             0 => "now".to_owned(),
             ms => duration(ms),
         },
     ]
+}
+
+/// What `adapt` has learned, as one more limit.
+fn pace_cells(provider: &ProviderStatus) -> Option<[String; LIMIT_COLUMNS.len()]> {
+    let name = match (provider.adapted_rate, provider.adapted_scopes) {
+        (0.0, 0) => return None,
+        (0.0, scopes) => format!("adapt: in {scopes} of its scopes"),
+        (rate @ 1.0.., _) => format!("adapt: {rate:.1} calls/s"),
+        (rate, _) => format!("adapt: a call every {}", duration((1000.0 / rate) as u32)),
+    };
+    Some([name, "-".to_owned(), "-".to_owned(), "-".to_owned()])
 }
 
 fn provider_cells(provider: &ProviderStatus) -> [String; PROVIDER_COLUMNS.len()] {
@@ -61,6 +78,7 @@ fn provider_cells(provider: &ProviderStatus) -> [String; PROVIDER_COLUMNS.len()]
         provider.denials.to_string(),
         provider.throttles.to_string(),
         match (provider.paused, provider.paused_ms, provider.paused_scopes) {
+            _ if provider.out_of_credit => "out of credit".to_owned(),
             (true, 0, _) => "until resumed".to_owned(),
             (true, ms, _) => duration(ms),
             (false, _, 0) => "-".to_owned(),

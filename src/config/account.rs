@@ -7,13 +7,13 @@ use super::duration::{DAY, MINUTE};
 use super::error::{Location, Result};
 use super::fields::Fields;
 use super::limit::{self, Parent};
-use super::policy::{Account, Limit};
+use super::policy::{Account, Limit, UNKNOWN_AMOUNT};
 use super::rate::MAX_WINDOW;
 use super::text::quoted;
-use super::{MAX_LIMITS, MAX_MEMBERS};
+use super::{MAX_LIMITS, MAX_MEMBERS, profile, responses};
 
 const DEFAULT_MAX_PAUSE: Duration = MINUTE.saturating_mul(10);
-const PROVIDER_KEYS: &[&str] = &["limits", "margin", "pause_per", "max_pause"];
+const PROVIDER_KEYS: &[&str] = &["limits", "margin", "pause_per", "max_pause", "adapt", "api", "responses"];
 const POOL_KEYS: &[&str] = &["providers", "limits", "margin"];
 
 /// An account that `--limit` flags may still add to. Its locations are for `PolicyBuilder`'s errors.
@@ -28,10 +28,8 @@ impl<'a> AccountBuilder<'a> {
     pub(crate) fn new(parent: Parent, location: Location<'a>) -> Self {
         Self {
             account: Account {
-                members: Vec::new(),
-                limits: Vec::new(),
-                pause_per: Vec::new(),
                 max_pause: DEFAULT_MAX_PAUSE,
+                ..Account::default()
             },
             parent,
             location,
@@ -50,7 +48,7 @@ impl<'a> AccountBuilder<'a> {
         let entries = node.entries(&fix)?;
         for entry in entries.iter().filter(|entry| !known.contains(&entry.key)) {
             // TOML reads [providers.gpt-4.1] as a table inside the provider gpt-4.
-            if entry.has_nested_key(required) {
+            if entry.has_nested_key(required) || entry.has_nested_key("api") {
                 let name = quoted(&format!("{}.{}", node.key, entry.key));
                 return Err(entry.location().error(
                     format!("unknown table {} in {title}", quoted(entry.key)),
@@ -65,7 +63,7 @@ impl<'a> AccountBuilder<'a> {
             }
         }
         let fields = Fields::new(entries, &title, known)?;
-        if fields.get(required).is_none() {
+        if fields.get(required).or(fields.get("api")).is_none() {
             return Err(node
                 .location()
                 .error(format!("{title} has no {required}"), fix));
@@ -80,8 +78,21 @@ impl<'a> AccountBuilder<'a> {
         if let Some(members) = fields.get("providers") {
             builder.read_members(members)?;
         }
+        let adapt = fields.read("adapt", Node::boolean)?;
+        builder.account.adapt = adapt.unwrap_or(fields.get("api").is_some());
+        let rules = fields.get("responses").map(Node::items).unwrap_or_default();
+        (node.location()).check_count(responses::MAX_RULES, rules.len(), "response rules")?;
+        for &item in &rules {
+            builder.account.responses.push(responses::rule(item)?);
+        }
         for item in fields.get("limits").map(Node::items).unwrap_or_default() {
             builder.push(limit::from_node(item, builder.parent)?, item.location())?;
+        }
+        if let Some(profile) = fields.read("api", |node| node.parse(profile::find))? {
+            profile::apply(profile, &mut builder.account, &fields, builder.parent)?;
+        }
+        for (rule, item) in builder.account.responses.iter().zip(rules) {
+            responses::check(rule, &builder.account.limits, item.location())?;
         }
         Ok(builder)
     }
@@ -108,7 +119,13 @@ impl<'a> AccountBuilder<'a> {
     }
 
     pub(crate) fn push(&mut self, limit: Limit, location: Location<'_>) -> Result<()> {
-        let limits = &mut self.account.limits;
+        let Account { limits, responses, adapt, .. } = &mut self.account;
+        let mut exhausted = responses.iter().flat_map(|rule| &rule.exhausts);
+        let is_learned = *adapt || limit.has_limit_header() || exhausted.any(|it| *it == limit.name);
+        if limit.amount == UNKNOWN_AMOUNT && !is_learned {
+            let fix = "write a number, or give the limit a limit_header or the provider adapt = true";
+            return Err(location.error("nothing would find this limit's amount", fix));
+        }
         if !limit.name.is_empty() && limits.iter().any(|other| other.name == limit.name) {
             let cause = format!("two limits are named {}", quoted(&limit.name));
             return Err(location.error(cause, "rename one of them"));

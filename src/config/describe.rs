@@ -1,8 +1,10 @@
 //! A policy in plain words, so that its author can see what was understood.
 
-use super::duration::format_duration;
-use super::naming::conditions;
-use super::policy::{Account, Kind, Limit, Policy, REQUESTS};
+use std::time::Duration;
+
+use super::duration::{DAY, HOUR, MINUTE, WEEK, format_duration};
+use super::naming::{amount_name, conditions};
+use super::policy::{Account, HeaderMapping, Kind, Limit, Period, Policy, REQUESTS, ResponseRule, Schedule};
 use super::text::printable;
 
 /// Providers, then pools, with a line for each limit. Every line ends in a line break.
@@ -20,6 +22,8 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
     let mut lines = vec![if account.is_pool() {
         let members = account.members.join(", ");
         format!("pool {name}: the first with room of {members}")
+    } else if let Some(api) = account.api {
+        format!("provider {name}, with the profile of {api}")
     } else {
         format!("provider {name}")
     }];
@@ -39,25 +43,26 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
             "  a reported throttle pauses {scope}; headers can ask for up to {max_pause}"
         ));
     }
+    if account.adapt {
+        lines.push("  after a throttle, it paces them at the rate that the provider accepts".to_owned());
+    }
+    lines.extend(account.responses.iter().map(|rule| format!("  {}", describe_rule(rule))));
     lines
 }
 
 fn describe_limit(limit: &Limit) -> String {
     let amount = match (limit.amount, limit.unit.as_str()) {
         (1, REQUESTS) => "1 request".to_owned(),
-        (amount, unit) => format!("{amount} {unit}"),
+        (amount, unit) => format!("{} {unit}", amount_name(amount)),
     };
     let mut rule = match &limit.kind {
         Kind::Sliding { window } => format!("at most {amount} in any {}", format_duration(*window)),
         Kind::Bucket { window, burst } => format!(
-            "a bucket of {burst} that refills evenly by {amount} every {}",
+            "a bucket of {} that refills evenly by {amount} every {}",
+ amount_name(*burst),
             format_duration(*window)
         ),
-        Kind::Calendar { period, timezone } => format!(
-            "at most {amount} each calendar {} in {}",
-            period.name(),
-            timezone.iana_name().unwrap_or_default()
-        ),
+        Kind::Calendar(schedule) => format!("at most {amount} {}", describe_schedule(schedule)),
         Kind::InFlight { .. } => format!("at most {amount} at once"),
     };
     if !limit.per.is_empty() {
@@ -71,15 +76,65 @@ fn describe_limit(limit: &Limit) -> String {
     if limit.refund {
         clauses.push("refunds what a call did not use".to_owned());
     }
-    if let Some(remaining) = &limit.remaining_header {
-        clauses.push(match &limit.reset_header {
-            Some(reset) => format!("follows the headers {remaining} and {reset}"),
-            None => format!("follows the header {remaining}"),
-        });
+    if limit.pace {
+        clauses.push("spaces grants evenly".to_owned());
     }
+    clauses.extend(limit.headers.iter().flat_map(|it| describe_headers(it)));
     clauses.push(match limit.kind {
         Kind::InFlight { lease } => format!("lease {}", format_duration(lease)),
         _ => format!("margin {}", format_duration(limit.margin)),
     });
     clauses.join("; ")
+}
+
+fn describe_schedule(Schedule { period, timezone, offset }: &Schedule) -> String {
+    const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+    let (days, seconds) = (offset.as_secs() / DAY.as_secs(), offset.as_secs() % DAY.as_secs());
+    let time = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let (name, start) = match *period {
+        Period::Month => ("month".to_owned(), format!("day {} at {time}", days + 1)),
+        Period::Every(WEEK) => ("week".to_owned(), format!("{} at {time}", WEEKDAYS[days as usize])),
+        Period::Every(DAY) => ("day".to_owned(), time),
+        Period::Every(HOUR) => ("hour".to_owned(), time),
+        Period::Every(MINUTE) => ("minute".to_owned(), time),
+        Period::Every(length) => (format_duration(length), time),
+    };
+    let zone = timezone.iana_name().unwrap_or_default();
+    match *offset == Duration::ZERO && *period != Period::Every(WEEK) {
+        true => format!("each calendar {name} in {zone}"),
+        false => format!("each calendar {name} from {start} in {zone}"),
+    }
+}
+
+fn describe_headers(mapping: &HeaderMapping) -> Vec<String> {
+    let count = mapping.remaining.as_ref().or(mapping.used.as_ref());
+    let follows = count.map(|count| match &mapping.reset {
+        Some(reset) => format!("follows the headers {count} and {reset}"),
+        None => format!("follows the header {count}"),
+    });
+    let amount = mapping.limit.as_ref().map(|limit| format!("takes its amount from {limit}"));
+    let position = mapping.position.map(|position| format!("reads member {position} of a list"));
+    let matches = mapping.matches.iter();
+    let matches = matches.map(|(name, value)| format!("only from responses with {name}: {value}"));
+    [follows, amount, position].into_iter().flatten().chain(matches).collect()
+}
+
+fn describe_rule(rule: &ResponseRule) -> String {
+    let statuses = rule.statuses.iter().map(|range| match range.start() == range.end() {
+        true => range.start().to_string(),
+        false => format!("{}xx", range.start() / 100),
+    });
+    let mut response = match rule.statuses.is_empty() {
+        true => "any response".to_owned(),
+        false => format!("a {}", statuses.collect::<Vec<_>>().join(" or ")),
+    };
+    response.extend(rule.body.as_ref().map(|body| format!(" that says {body:?}")));
+    let effects = [
+        rule.out_of_credit.then(|| "means that the credit is spent".to_owned()),
+        rule.exhausts.as_ref().map(|limit| format!("exhausts {limit}")),
+        rule.pause.map(|it| format!("pauses for {} unless it names a wait", format_duration(it))),
+        rule.ignore.then(|| "is no throttle".to_owned()),
+        rule.refund.then(|| "costs nothing where a limit refunds".to_owned()),
+    ];
+    format!("{response} {}", effects.into_iter().flatten().collect::<Vec<_>>().join(", and "))
 }

@@ -11,6 +11,7 @@ pub(super) const SECOND: Duration = Duration::from_secs(1);
 pub(super) const MINUTE: Duration = Duration::from_secs(60);
 pub(super) const HOUR: Duration = Duration::from_secs(60 * 60);
 pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const WEEK: Duration = DAY.saturating_mul(7);
 
 /// The units that are printed, longest first.
 pub(super) const UNITS: [(Duration, &str); 5] = [

@@ -2,45 +2,60 @@
 
 use std::time::Duration;
 
+use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
-use super::duration::{DAY, HOUR, MINUTE, format_duration};
+use super::document::Node;
+use super::duration::{DAY, WEEK, format_duration};
 use super::error::{ConfigError, Location, Result};
 use super::fields::Fields;
-use super::policy::{Kind, Period};
+use super::policy::{Kind, Period, Schedule, UNKNOWN_AMOUNT};
 use super::rate::{Rate, Window, parse_amount};
 use super::text::quoted;
 
 const KINDS: [&str; 3] = ["sliding", "bucket", "calendar"];
 
-/// `location` is the rate's.
+/// `node` is the rate's.
 pub(super) fn kind(
     rate: &Rate,
     margin: Duration,
-    location: Location<'_>,
+    node: Node<'_>,
     fields: &Fields<'_>,
 ) -> Result<Kind> {
+    let location = node.location();
     let name = fields.read("kind", |node| node.parse(kind_name))?;
     let name = name.unwrap_or("sliding");
-    for (key, its_kind) in [("burst", "bucket"), ("timezone", "calendar")] {
+    for (key, its_kind) in [("burst", "bucket"), ("timezone", "calendar"), ("starts", "calendar")] {
         if name != its_kind {
             let fix = format!("remove it, or set kind = \"{its_kind}\"");
             fields.forbid(&[key], &format!("on a {name} limit"), &fix)?;
         }
     }
+    if name != "bucket" {
+        node.parse(|text| rate.refuse_fraction(text))?;
+    }
+    if rate.amount == UNKNOWN_AMOUNT {
+        fields.forbid(&["burst"], "without an amount", "remove it, or write a number in the rate")?;
+    }
     Ok(match name {
         "bucket" => Kind::Bucket {
-            window: fixed_window(rate.window, location)?,
+            window: rate.whole_window(fixed_window(rate.window, location)?).ok_or_else(|| {
+                location.error("this fraction is too fine", "round it, or use a longer window")
+            })?,
             burst: fields
                 .read("burst", |node| node.parse(parse_amount))?
-                .unwrap_or(rate.amount),
+                .unwrap_or(rate.amount.div_ceil(rate.divisor)),
         },
-        "calendar" => Kind::Calendar {
-            period: period(rate.window, margin, location)?,
-            timezone: fields
-                .read("timezone", |node| node.parse(timezone))?
-                .unwrap_or(TimeZone::UTC),
-        },
+        "calendar" => {
+            let period = period(rate.window, margin, location)?;
+            let timezone = fields.read("timezone", |node| node.parse(timezone))?;
+            let offset = fields.read("starts", |node| node.parse(|text| offset(text, period)))?;
+            Kind::Calendar(Schedule {
+                period,
+                timezone: timezone.unwrap_or(TimeZone::UTC),
+                offset: offset.unwrap_or_default(),
+            })
+        }
         _ => Kind::Sliding {
             window: fixed_window(rate.window, location)?,
         },
@@ -72,20 +87,14 @@ fn period(window: Window, margin: Duration, location: Location<'_>) -> Result<Pe
     let Window::Fixed(length) = window else {
         return Ok(Period::Month);
     };
-    let period = match length {
-        MINUTE => Period::Minute,
-        HOUR => Period::Hour,
-        DAY => Period::Day,
-        _ => {
-            return Err(location.error(
-                format!(
-                    "a calendar limit cannot reset every {}",
-                    format_duration(length)
-                ),
-                "use one minute, hour, day or month, or remove kind for a sliding window",
-            ));
-        }
-    };
+    let divides_a_day = length.subsec_nanos() == 0 && DAY.as_secs().is_multiple_of(length.as_secs());
+    if !divides_a_day && length != WEEK {
+        return Err(location.error(
+            format!("a calendar limit cannot reset every {}", format_duration(length)),
+            "use a month, a week, or whole seconds that divide a day; or remove kind for a sliding \
+             window",
+        ));
+    }
     if margin >= length {
         return Err(location.error(
             format!(
@@ -95,7 +104,25 @@ fn period(window: Window, margin: Duration, location: Location<'_>) -> Result<Pe
             format!("set a margin under {}", format_duration(length)),
         ));
     }
-    Ok(period)
+    Ok(Period::Every(length))
+}
+
+/// Any boundary of the same schedule gives the same offset, and so keeps the limit's history.
+fn offset(text: &str, period: Period) -> Result<Duration> {
+    let start = text.trim().parse::<DateTime>().ok();
+    // The parser would drop a UTC offset, and the boundary would be hours out.
+    let has_zone = text.trim().get(10..).is_some_and(|time| time.contains(['+', '-', '[']));
+    let start = start.filter(|it| !has_zone && it.subsec_nanosecond() == 0).ok_or_else(|| {
+        let fix = "write one boundary, as in 2026-01-03 or \"2026-01-03 09:30\", and its zone in timezone";
+        ConfigError::new(format!("{} is not a date with an optional time", quoted(text)), fix)
+    })?;
+    let time = start.time().duration_since(Time::midnight()).unsigned_abs();
+    let after_days = |days: i8| DAY * days.unsigned_abs().into() + time;
+    Ok(match period {
+        Period::Month => after_days(start.day() - 1),
+        Period::Every(WEEK) => after_days(start.weekday().to_monday_zero_offset()),
+        Period::Every(length) => Duration::from_secs(time.as_secs() % length.as_secs()),
+    })
 }
 
 fn timezone(text: &str) -> Result<TimeZone> {

@@ -6,7 +6,7 @@ use super::text::quoted;
 #[derive(Clone, Copy)]
 pub(super) enum Token<'a> {
     Number(Number<'a>),
-    /// Letters, or a slash.
+    /// Letters, a slash or a question mark.
     Word(&'a str),
 }
 
@@ -29,7 +29,7 @@ pub(super) fn tokenize<'a>(text: &'a str, fix: &str) -> Result<Vec<Token<'a>>> {
             tokens.push(Token::Number(Number::parse(rest[..end].trim_end())?));
         } else {
             end = match first {
-                '/' => 1,
+                '/' | '?' => 1,
                 _ if first.is_alphabetic() => run(|c| c.is_alphabetic() || c == '_'),
                 _ => {
                     let cause = format!("unexpected {first:?} in {}", quoted(text));
@@ -95,6 +95,18 @@ impl<'a> Number<'a> {
             u128::from(self.divisor),
         );
         product.is_multiple_of(divisor).then(|| product / divisor)
+    }
+
+    /// The product in lowest terms, as a numerator and a denominator.
+    pub(crate) fn fraction_times(self, unit: u64) -> (u128, u64) {
+        let (mut top, mut bottom) = (u128::from(self.digits) * u128::from(unit), self.divisor);
+        // The divisor is a power of ten.
+        for factor in [2, 5] {
+            while bottom.is_multiple_of(factor) && top.is_multiple_of(factor.into()) {
+                (top, bottom) = (top / u128::from(factor), bottom / factor);
+            }
+        }
+        (top, bottom)
     }
 
     /// Refuses `1.500`, which is fifteen hundred in much of the world.

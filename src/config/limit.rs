@@ -5,26 +5,17 @@ use std::time::Duration;
 
 use super::document::Node;
 use super::duration::{DAY, MILLISECOND, MINUTE, SECOND};
-use super::error::{ConfigError, Location, Result};
+use super::error::{Location, Result};
 use super::fields::Fields;
 use super::kind::{fixed_window, kind};
 use super::policy::{Kind, Limit, REQUESTS};
 use super::rate::{MAX_WINDOW, Rate, Window, parse_amount, parse_rate};
 use super::text::quoted;
-use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES};
+use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES, headers};
 
 const COMMON_KEYS: &[&str] = &["name", "per", "match"];
 const IN_FLIGHT_KEYS: &[&str] = &["in_flight", "lease"];
-const RATE_KEYS: &[&str] = &[
-    "rate",
-    "kind",
-    "unit",
-    "burst",
-    "timezone",
-    "refund",
-    "remaining_header",
-    "reset_header",
-];
+const RATE_KEYS: &[&str] = &["rate", "kind", "unit", "burst", "timezone", "starts", "refund", "pace"];
 const REQUEST_WORDS: &[&str] = &[
     "r", "req", "reqs", "request", "requests", "call", "calls", "query", "queries", "hits",
     "times", "x",
@@ -41,6 +32,7 @@ pub(super) struct Parent {
 /// A sliding limit with an empty name, which `assign_default_names` fills in.
 pub(super) fn from_rate(text: &str, location: Location<'_>, parent: Parent) -> Result<Limit> {
     let rate = parse_rate(text).map_err(|error| location.locate(error))?;
+    rate.refuse_fraction(text).map_err(|error| location.locate(error))?;
     let window = fixed_window(rate.window, location)?;
     Ok(Limit {
         unit: unit(&rate, None, location)?,
@@ -59,7 +51,7 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
         let fix = "set it on the provider or pool, above its limits";
         return Err(margin.location().error("a limit has no margin key", fix));
     }
-    let known = [RATE_KEYS, IN_FLIGHT_KEYS, COMMON_KEYS].concat();
+    let known = [RATE_KEYS, headers::KEYS, IN_FLIGHT_KEYS, COMMON_KEYS].concat();
     let fields = Fields::new(entries, "a limit", &known)?;
     let limit = match (fields.get("in_flight"), fields.get("rate")) {
         (Some(count), _) => in_flight(count, &fields)?,
@@ -88,14 +80,14 @@ fn with_defaults(amount: u64, kind: Kind) -> Limit {
         matches: BTreeMap::new(),
         margin: Duration::ZERO,
         refund: false,
-        remaining_header: None,
-        reset_header: None,
+        pace: false,
+        headers: None,
     }
 }
 
 fn in_flight(count: Node<'_>, fields: &Fields<'_>) -> Result<Limit> {
     let fix = "remove it, or move it to a limit of its own with a rate";
-    fields.forbid(RATE_KEYS, "beside in_flight", fix)?;
+    fields.forbid(&[RATE_KEYS, headers::KEYS].concat(), "beside in_flight", fix)?;
     let lease = fields.read("lease", |node| node.duration(MILLISECOND..=DAY))?;
     let lease = lease.unwrap_or(MINUTE);
     Ok(with_defaults(
@@ -107,27 +99,19 @@ fn in_flight(count: Node<'_>, fields: &Fields<'_>) -> Result<Limit> {
 fn rate_limit(node: Node<'_>, fields: &Fields<'_>, parent: Parent) -> Result<Limit> {
     let rate = node.parse(parse_rate)?;
     let margin = margin(rate.window, parent);
-    let kind = kind(&rate, margin, node.location(), fields)?;
+    let kind = kind(&rate, margin, node, fields)?;
 
     fields.forbid(&["lease"], "without in_flight", "remove it")?;
     if parent.is_pool {
         let fix = "map it on a limit of the provider that sends it";
-        fields.forbid(&["remaining_header", "reset_header"], "on a pool", fix)?;
-    }
-    if matches!(kind, Kind::Bucket { .. }) {
-        let fix = "remove it, as a bucket refills evenly";
-        fields.forbid(&["reset_header"], "on a bucket", fix)?;
-    }
-    if fields.get("remaining_header").is_none() {
-        let fix = "map both, or neither";
-        fields.forbid(&["reset_header"], "without remaining_header", fix)?;
+        fields.forbid(headers::KEYS, "on a pool", fix)?;
     }
     Ok(Limit {
         unit: unit(&rate, fields.read("unit", Node::name)?, node.location())?,
         margin,
         refund: fields.read("refund", Node::boolean)?.unwrap_or(false),
-        remaining_header: fields.read("remaining_header", |node| node.parse(header))?,
-        reset_header: fields.read("reset_header", |node| node.parse(header))?,
+        pace: fields.read("pace", Node::boolean)?.unwrap_or(false),
+        headers: headers::mapping(fields, &kind)?,
         ..with_defaults(rate.amount, kind)
     })
 }
@@ -185,14 +169,4 @@ fn matches(node: Node<'_>) -> Result<BTreeMap<String, String>> {
         ))
     };
     entries.into_iter().map(pair).collect()
-}
-
-fn header(text: &str) -> Result<String> {
-    match http::HeaderName::try_from(text.trim()) {
-        Ok(name) => Ok(name.as_str().to_owned()),
-        Err(_) => Err(ConfigError::new(
-            format!("{} is not a header name", quoted(text)),
-            "give the name alone, as in x-ratelimit-remaining",
-        )),
-    }
 }

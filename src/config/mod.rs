@@ -10,21 +10,26 @@ mod document;
 mod duration;
 mod error;
 mod fields;
+mod headers;
 mod kind;
 mod lexer;
 mod limit;
 mod naming;
 mod policy;
+mod profile;
 mod rate;
+mod responses;
 #[cfg(test)]
 mod tests;
 mod text;
+mod warnings;
 
 pub use describe::describe;
 pub use duration::{format_duration, parse_duration};
 pub use error::ConfigError;
-pub use policy::{Account, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS};
+pub use policy::{Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS, ResponseRule, Schedule, UNKNOWN_AMOUNT};
 pub use text::{nearest, printable};
+pub use warnings::warnings;
 
 pub(crate) use document::{Document, Node};
 pub(crate) use fields::Fields;

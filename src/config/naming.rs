@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::MAX_NAME_BYTES;
-use super::duration::{DAY, HOUR, UNITS};
-use super::policy::{Kind, Limit, Period, REQUESTS};
+use super::duration::{DAY, HOUR, UNITS, WEEK};
+use super::policy::{Kind, Limit, Period, REQUESTS, UNKNOWN_AMOUNT};
 use super::text::truncate;
 
 /// Leaves room for the suffix that makes a repeated name unique.
@@ -28,19 +28,19 @@ pub(super) fn assign_default_names(limits: &mut [Limit]) {
 
 /// `5/min`, `30000 tokens/min`, `8 in flight per user for plan=free`.
 fn default_name(limit: &Limit) -> String {
-    let mut name = limit.amount.to_string();
+    let mut name = amount_name(limit.amount);
     if limit.unit != REQUESTS {
         name += &format!(" {}", limit.unit);
     }
-    name += &match limit.kind {
+    name += &match &limit.kind {
         Kind::Sliding { window } | Kind::Bucket { window, .. } => {
-            format!("/{}", window_name(window))
+            format!("/{}", window_name(*window))
         }
-        Kind::Calendar {
-            period: Period::Minute,
-            ..
-        } => "/min".to_owned(),
-        Kind::Calendar { period, .. } => format!("/{}", period.name()),
+        Kind::Calendar(schedule) => match schedule.period {
+            Period::Every(WEEK) => "/week".to_owned(),
+            Period::Every(length) => format!("/{}", window_name(length)),
+            Period::Month => "/month".to_owned(),
+        },
         Kind::InFlight { .. } => " in flight".to_owned(),
     };
     if !limit.per.is_empty() {
@@ -52,6 +52,13 @@ fn default_name(limit: &Limit) -> String {
     name
 }
 
+pub(super) fn amount_name(amount: u64) -> String {
+    match amount {
+        UNKNOWN_AMOUNT => "?".to_owned(),
+        amount => amount.to_string(),
+    }
+}
+
 /// Each `match` entry as `label=value`.
 pub(super) fn conditions(limit: &Limit) -> Vec<String> {
     let pairs = limit.matches.iter();
@@ -61,7 +68,7 @@ pub(super) fn conditions(limit: &Limit) -> Vec<String> {
 }
 
 /// In the longest unit that divides it: `min`, `90s`.
-fn window_name(window: Duration) -> String {
+pub(super) fn window_name(window: Duration) -> String {
     let ms = window.as_millis();
     let divides = |(unit, _): &(Duration, &str)| ms.is_multiple_of(unit.as_millis());
     match UNITS.into_iter().find(divides) {

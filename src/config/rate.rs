@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::duration::{self, DAY, HOUR, MINUTE, SECOND};
 use super::error::{ConfigError, Result};
 use super::lexer::{Number, Token, tokenize};
-use super::policy::{MAX_AMOUNT, REQUESTS};
+use super::policy::{MAX_AMOUNT, REQUESTS, UNKNOWN_AMOUNT};
+use super::naming::window_name;
 use super::text::quoted;
 
 pub(super) const MAX_WINDOW: Duration = DAY.saturating_mul(31);
@@ -31,6 +32,8 @@ const ABBREVIATIONS: [(&[&str], &str, Duration); 6] = [
 #[derive(Debug, PartialEq)]
 pub(super) struct Rate {
     pub amount: u64,
+    /// The rate is `amount / divisor` in each window. It is 1 for a whole number.
+    pub divisor: u64,
     /// What the text says it counts, in lower case: `tokens` for `30k Tokens/min`.
     pub unit: Option<String>,
     pub window: Window,
@@ -42,10 +45,36 @@ pub(super) enum Window {
     Month,
 }
 
+impl Rate {
+    /// The window in which the amount is whole: 2 s for `0.5/s`.
+    pub(super) fn whole_window(&self, window: Duration) -> Option<Duration> {
+        let whole = window.checked_mul(self.divisor.try_into().ok()?)?;
+        Some(whole).filter(|whole| *whole <= MAX_WINDOW)
+    }
+
+    /// For a limit that counts whole calls in a window.
+    pub(super) fn refuse_fraction(&self, text: &str) -> Result<()> {
+        let rewrite = match self.window {
+            _ if self.divisor == 1 => return Ok(()),
+            Window::Fixed(window) => self.whole_window(window),
+            Window::Month => None,
+        };
+        let fix = rewrite.map_or("round it".to_owned(), |window| {
+            let unit = self.unit.as_ref().map(|unit| format!(" {unit}"));
+            let (unit, window) = (unit.unwrap_or_default(), window_name(window));
+            format!("write {}{unit}/{window}, or use kind = \"bucket\"", self.amount)
+        });
+        Err(ConfigError::new(format!("{} has a fractional amount", quoted(text)), fix))
+    }
+}
+
 pub(super) fn parse_rate(text: &str) -> Result<Rate> {
     let not_a_rate = || ConfigError::new(format!("{} is not a rate", quoted(text)), FIX);
     let tokens = tokenize(text, FIX)?;
-    let (amount, rest) = take_amount(&tokens, text, FIX)?;
+    let (amount, divisor, rest) = match &tokens[..] {
+        [Token::Word("?"), rest @ ..] => (UNKNOWN_AMOUNT, 1, rest),
+        tokens => take_amount(tokens, text, FIX)?,
+    };
     let (unit, window) = match rest.iter().position(|token| token.is_any(PER)) {
         Some(at) => {
             let (words, after) = (&rest[..at], &rest[at + 1..]);
@@ -62,6 +91,7 @@ pub(super) fn parse_rate(text: &str) -> Result<Rate> {
     };
     Ok(Rate {
         amount,
+        divisor,
         unit,
         window,
     })
@@ -71,7 +101,8 @@ pub(super) fn parse_rate(text: &str) -> Result<Rate> {
 pub(super) fn parse_amount(text: &str) -> Result<u64> {
     let fix = "write a whole number, as in 40";
     match take_amount(&tokenize(text, fix)?, text, fix)? {
-        (amount, []) => Ok(amount),
+        (amount, 1, []) => Ok(amount),
+        (.., []) => Err(ConfigError::new(format!("{} has a fractional amount", quoted(text)), fix)),
         _ => Err(ConfigError::new(
             format!("{} is not an amount", quoted(text)),
             fix,
@@ -83,7 +114,7 @@ fn take_amount<'a>(
     tokens: &'a [Token<'a>],
     text: &str,
     fix: &str,
-) -> Result<(u64, &'a [Token<'a>])> {
+) -> Result<(u64, u64, &'a [Token<'a>])> {
     let error = |cause: &str, fix: &str| ConfigError::new(format!("{} {cause}", quoted(text)), fix);
     let [Token::Number(number), rest @ ..] = tokens else {
         return Err(error("does not start with an amount", fix));
@@ -91,16 +122,12 @@ fn take_amount<'a>(
     let multiplier = MULTIPLIERS
         .iter()
         .find(|(words, _)| rest.first().is_some_and(|word| word.is_any(words)));
-    let (amount, rest) = match multiplier {
-        Some(&(_, multiplier)) => (number.times(multiplier), &rest[1..]),
-        None => (number.unambiguous()?.times(1), rest),
+    let ((amount, divisor), rest) = match multiplier {
+        Some(&(_, multiplier)) => (number.fraction_times(multiplier), &rest[1..]),
+        None => (number.unambiguous()?.fraction_times(1), rest),
     };
-    let amount = amount.ok_or_else(|| {
-        let fix = "use a whole one, over a longer window if need be: 0.5/s is 1/2s";
-        error("has a fractional amount", fix)
-    })?;
     match u64::try_from(amount) {
-        Ok(amount @ 1..=MAX_AMOUNT) => Ok((amount, rest)),
+        Ok(amount @ 1..=MAX_AMOUNT) => Ok((amount, divisor, rest)),
         Ok(0) => Err(error("would allow nothing", "use an amount of at least 1")),
         _ => Err(error(
             "has too large an amount",

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::adapt;
 use super::call::CallError;
 use super::format::Record;
 use super::quotas::Quotas;
@@ -15,7 +16,7 @@ pub enum Control {
     Pause(Option<Duration>),
     /// Ends every pause, the provider's too.
     Resume,
-    /// Forgets all usage.
+    /// Forgets all usage, and all that was learned of amounts and paces.
     Reset,
 }
 
@@ -40,6 +41,7 @@ pub(crate) fn apply(
             for set in state.sets.of_account(account).to_vec() {
                 state.write(Record::Cleared { set });
             }
+            adapt::forget_all(state, account);
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod acquire;
+mod adapt;
 mod admission;
 mod budget;
 mod call;
@@ -9,6 +10,7 @@ mod control;
 mod feedback;
 mod format;
 mod meter;
+mod pacer;
 mod quotas;
 mod reload;
 mod state;
@@ -26,14 +28,14 @@ pub use self::call::{
     MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket, Unavailable,
 };
 pub use self::control::Control;
-pub use self::feedback::{Report, Reported, Response, Signal};
+pub use self::feedback::{Count, Figures, Report, Reported, Response, Signal};
 pub use self::format::{Entries, grant_id};
 use self::quotas::Quotas;
 pub use self::reload::Reload;
 use self::state::Recorder;
 pub use self::state::{DurableState, Garbage, Replay, ReplayError, Snapshot, Sweep};
 pub use self::stats::{Durations, Tally, Totals, Warning};
-pub use self::status::{AccountStatus, LimitStatus, StatusRead};
+pub use self::status::{AccountStatus, AmountSource, LimitStatus, StatusRead};
 use self::time::{Instant, MILLISECOND, Now, SECOND};
 use self::waiting::Waiting;
 use crate::config::Policy;

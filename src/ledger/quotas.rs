@@ -3,7 +3,7 @@
 use super::accounts::{AccountId, Accounts};
 use super::call::{CallError, Cap, Caps};
 use super::state::Recorder;
-use super::stats::{Stats, Warning};
+use super::stats::{Stats, Topic, Warning};
 
 /// The share of a cap, in percent, at which an operator is warned.
 const WARN_AT_PERCENT: usize = 80;
@@ -48,7 +48,7 @@ impl Quotas {
             what,
             is_reached,
         };
-        let subject = (id, limit, cap, is_reached);
+        let subject = (id, limit, Topic::Cap(cap, is_reached));
         (self.stats.warnings).add_unless_recent(subject, self.state.now(), warning);
         match is_reached {
             true => Err(CallError::AtCap {

@@ -6,11 +6,11 @@ use super::accounts::AccountId;
 use super::budget::{Budget, Item};
 use super::call::{CallError, Cost, Labels, UNKNOWN_WAIT, check_size};
 use super::quotas::Quotas;
-use super::state::{CounterKey, CurrentSet, Walk, key};
+use super::state::{CounterKey, CurrentSet, Walk, credit_key, key};
 use super::stats::Tally;
 use super::time::Instant;
 use super::waiting::Waiting;
-use crate::config::Limit;
+use crate::config::{Limit, UNKNOWN_AMOUNT};
 
 /// How many of a limit's counters are searched for the fullest.
 const MAX_SEARCHED: usize = 1_000;
@@ -24,6 +24,10 @@ pub struct AccountStatus {
     /// Zero if not paused, and [`Duration::MAX`] until resumed.
     pub paused: Duration,
     pub paused_scopes: usize,
+    pub is_out_of_credit: bool,
+    /// In calls a second, or 0 without a pace.
+    pub adapted_rate: f64,
+    pub adapted_scopes: usize,
     pub tally: Tally,
 }
 
@@ -36,6 +40,14 @@ pub struct LimitStatus {
     pub retry_after: Duration,
     pub labels: Labels,
     pub counters: usize,
+    pub source: AmountSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AmountSource {
+    Configuration,
+    Header,
+    Unknown,
 }
 
 /// Each account is read at one moment, and different accounts at different moments.
@@ -127,6 +139,10 @@ fn account_status(
         .filter_map(|(limit, set)| Some(limit_status(limit, state.set(set)?, labels, budget)));
     let limits = limits.collect();
     let key = key::of(&account.policy.pause_per, labels).unwrap_or_default();
+    let pacers = state.pacers.get(&account.name).into_iter().flatten();
+    let pacers = pacers.inspect(|_| budget.spend(Item::LogEntry, 1));
+    let adapted_scopes = pacers.filter(|(key, it)| !key.is_empty() && it.learned.until > now.at).count();
+    let credit = state.out_of_credit(&account.name, &credit_key(&account.policy.pause_per, &key)).map(drop);
     let pauses = state.pauses.get(&account.name).into_iter();
     let throttles = pauses.flat_map(|pauses| &pauses.throttles);
     let throttles = throttles.inspect(|_| budget.spend(Item::LogEntry, 1));
@@ -142,6 +158,9 @@ fn account_status(
         paused_scopes: throttles
             .filter(|(key, it)| !key.is_empty() && it.until > now.at)
             .count(),
+        is_out_of_credit: credit.is_some(),
+        adapted_rate: (state.pacer(&account.name, &key)).map_or(0.0, |it| it.learned.calls_a_second()),
+        adapted_scopes,
         tally: stats.tally(id).clone(),
     }
 }
@@ -154,11 +173,17 @@ fn limit_status(
 ) -> LimitStatus {
     budget.spend(Item::Lookup, 2);
     let key = key::of(&limit.per, labels).unwrap_or_else(|_| fullest(&mut set, budget));
-    let (wait, is_in_flight) = (set.wait(&key, 1), set.definition.rule.is_in_flight());
+    let is_in_flight = set.definition.rule.is_in_flight() || set.awaits_amount(&key);
+    let (wait, capacity) = (set.wait(&key, 1), set.amount(&key).capacity);
     LimitStatus {
         name: limit.name.clone(),
         unit: limit.unit.clone(),
-        capacity: set.amount().capacity,
+        capacity,
+        source: match set.amounts.get(&key).and_then(|it| it.amount()) {
+            Some(_) => AmountSource::Header,
+            None if capacity == UNKNOWN_AMOUNT => AmountSource::Unknown,
+            None => AmountSource::Configuration,
+        },
         used: set.used(&key),
         retry_after: if is_in_flight {
             wait.min(UNKNOWN_WAIT)
@@ -175,14 +200,17 @@ fn limit_status(
 }
 
 fn fullest(set: &mut CurrentSet<'_>, budget: &mut Budget) -> CounterKey {
-    let (mut walk, mut most, mut fullest) = (Walk::default(), 0, CounterKey::new());
+    let (mut walk, mut most) = (Walk::default(), 0.0);
+    // While all are idle, any amount that a header has stated says more than the configured one.
+    let mut fullest = set.amount_after(None).map(|(key, _)| key.to_owned()).unwrap_or_default();
     for _ in 0..MAX_SEARCHED {
         let Some((key, counter)) = set.next(&mut walk) else {
             break;
         };
         budget.spend(Item::Lookup, 1);
-        if counter.used() > most {
-            most = counter.used();
+        let share = counter.used() as f64 / counter.capacity() as f64;
+        if share > most {
+            most = share;
             key.clone_into(&mut fullest);
         }
     }

@@ -102,6 +102,7 @@ impl From<Reason> for v1::Reason {
             Reason::InFlight => Self::InFlight,
             Reason::Paused => Self::Paused,
             Reason::Queued => Self::Queued,
+            Reason::OutOfCredit => Self::OutOfCredit,
         }
     }
 }
@@ -112,6 +113,7 @@ impl From<v1::Reason> for Reason {
             v1::Reason::RateLimit => Self::RateLimit,
             v1::Reason::InFlight => Self::InFlight,
             v1::Reason::Queued => Self::Queued,
+            v1::Reason::OutOfCredit => Self::OutOfCredit,
             // A newer owner's reason reads as unspecified. A pause blames no limit for it.
             v1::Reason::Paused | v1::Reason::Unspecified => Self::Paused,
         }
@@ -128,14 +130,15 @@ impl From<v1::ReportRequest> for Report {
             cost: request.cost,
             unused: request.unused,
             in_progress: request.in_progress,
-            response: Response::new(request.http_status, request.headers, retry_after),
+            response: Response::new(request.http_status, request.headers, retry_after).with_body(request.body),
+ remaining: request.remaining,
         }
     }
 }
 
 impl From<Report> for v1::ReportRequest {
     fn from(report: Report) -> Self {
-        let (http_status, headers, retry_after) = report.response.into_parts();
+        let (http_status, headers, retry_after, body) = report.response.into_parts();
         Self {
             provider: report.provider,
             grant_id: report.grant_id,
@@ -146,6 +149,7 @@ impl From<Report> for v1::ReportRequest {
             http_status,
             headers,
             retry_after_ms: exact_millis(retry_after),
+ body, remaining: report.remaining,
         }
     }
 }
@@ -155,6 +159,7 @@ impl From<Reported> for v1::ReportResponse {
         Self {
             paused_ms: millis(reported.paused),
             lease_ms: millis(reported.lease),
+ too_late: reported.is_too_late,
         }
     }
 }
@@ -163,7 +168,7 @@ impl From<v1::ReportResponse> for Reported {
     fn from(response: v1::ReportResponse) -> Self {
         Self {
             paused: from_millis(response.paused_ms),
-            lease: from_millis(response.lease_ms),
+            lease: from_millis(response.lease_ms), is_too_late: response.too_late,
         }
     }
 }

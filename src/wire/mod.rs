@@ -18,6 +18,11 @@ pub mod v1 {
 
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 
+fn source_name<S: serde::Serializer>(source: &i32, serializer: S) -> Result<S::Ok, S::Error> {
+    let source = v1::AmountSource::try_from(*source).unwrap_or_default();
+    serializer.serialize_str(source.as_str_name())
+}
+
 /// JSON gives an enum by name, as grpcurl does.
 fn reason_name<S: serde::Serializer>(reason: &i32, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(

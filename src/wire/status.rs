@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::convert::{from_millis, millis, saturate};
 use super::v1;
-use crate::ledger::{AccountStatus, Labels, LimitStatus};
+use crate::ledger::{AccountStatus, AmountSource, Labels, LimitStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct StatusQuery {
@@ -34,6 +34,9 @@ pub struct ProviderStatus {
     pub grants: u64,
     pub denials: u64,
     pub throttles: u64,
+    pub is_out_of_credit: bool,
+    pub adapted_rate: f64,
+    pub adapted_scopes: usize,
 }
 
 impl From<v1::GetStatusRequest> for StatusQuery {
@@ -80,7 +83,7 @@ impl From<AccountStatus> for ProviderStatus {
             paused_scopes: status.paused_scopes,
             grants: status.tally.grants,
             denials: status.tally.all_denials(),
-            throttles: status.tally.throttles,
+            throttles: status.tally.throttles, is_out_of_credit: status.is_out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: status.adapted_scopes,
         }
     }
 }
@@ -100,7 +103,7 @@ impl From<ProviderStatus> for v1::ProviderStatus {
             paused_scopes: saturate(status.paused_scopes),
             grants: status.grants,
             denials: status.denials,
-            throttles: status.throttles,
+            throttles: status.throttles,out_of_credit: status.is_out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: saturate(status.adapted_scopes),
         }
     }
 }
@@ -119,7 +122,7 @@ impl From<v1::ProviderStatus> for ProviderStatus {
             paused_scopes: status.paused_scopes as usize,
             grants: status.grants,
             denials: status.denials,
-            throttles: status.throttles,
+            throttles: status.throttles,is_out_of_credit: status.out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: status.adapted_scopes as usize,
         }
     }
 }
@@ -135,6 +138,11 @@ impl From<LimitStatus> for v1::LimitStatus {
             retry_after_ms: millis(status.retry_after),
             labels: status.labels,
             counters: saturate(status.counters),
+            source: i32::from(match status.source {
+                AmountSource::Configuration => v1::AmountSource::Configuration,
+                AmountSource::Header => v1::AmountSource::Header,
+                AmountSource::Unknown => v1::AmountSource::Unknown,
+            }),
         }
     }
 }
@@ -143,6 +151,11 @@ impl From<v1::LimitStatus> for LimitStatus {
     fn from(status: v1::LimitStatus) -> Self {
         Self {
             used: status.used(),
+            source: match status.source() {
+                v1::AmountSource::Header => AmountSource::Header,
+                v1::AmountSource::Unknown => AmountSource::Unknown,
+                _ => AmountSource::Configuration,
+            },
             name: status.name,
             unit: status.unit,
             capacity: status.capacity,

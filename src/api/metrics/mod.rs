@@ -25,11 +25,12 @@ use crate::service::{ProviderAccess, Service};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-const DENIALS: [(Reason, &str); 4] = [
+const DENIALS: [(Reason, &str); 5] = [
     (Reason::RateLimit, "rate_limit"),
     (Reason::InFlight, "in_flight"),
     (Reason::Paused, "paused"),
     (Reason::Queued, "queued"),
+    (Reason::OutOfCredit, "out_of_credit"),
 ];
 
 static SCRAPES: Reads = Reads::new();
@@ -131,6 +132,7 @@ fn add_tally(encoder: &mut MetricsEncoder, status: &AccountStatus, tally: &Tally
         encoder.counter(GRANTS, &[provider], tally.grants);
         encoder.counter(LATE_GRANTS, &[provider], tally.late_grants);
         encoder.counter(THROTTLES, &[provider], tally.throttles);
+        encoder.counter(LATE_REPORTS, &[provider], tally.late_reports);
     }
     // A histogram is 16 series, which most providers would never use.
     if tally.waits.count > 0 {

@@ -28,6 +28,7 @@ pub(crate) fn start(limits: &Limits, caps: Caps) -> anyhow::Result<watch::Receiv
         .settings
         .send_modify(|settings| settings.caps = caps);
     let settings = reloader.settings.subscribe();
+    log_warnings(&settings.borrow().policy);
     let mut hangups = signal(SignalKind::hangup())?;
     let (request_reload, requests) = mpsc::sync_channel(1);
     tokio::spawn(async move {
@@ -106,6 +107,7 @@ impl Reloader {
                 settings.reloads += 1;
                 self.settings.send_replace(settings);
                 log_changes(&before, &after);
+                log_warnings(&after);
             }
             Err(error) => {
                 settings.error = Some(error.clone());
@@ -126,6 +128,12 @@ impl Reloader {
             return Err(format!("{name} is empty; write the limits back"));
         }
         self.limits.parse(text).map_err(|error| error.to_string())
+    }
+}
+
+fn log_warnings(policy: &Policy) {
+    for warning in crate::config::warnings(policy).take(MAX_LOGGED_NAMES) {
+        tracing::warn!("{warning}");
     }
 }
 

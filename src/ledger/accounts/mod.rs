@@ -12,7 +12,7 @@ use self::groups::Groups;
 use self::suggestions::Suggestions;
 use super::call::{CallError, Invalid, at_most};
 use super::state::SetId;
-use crate::config::{self, Kind, Limit, MAX_NAME_BYTES};
+use crate::config::{self, Kind, Limit, MAX_NAME_BYTES, REQUESTS};
 
 /// A name keeps its id through every reload, so a reload need not visit what refers to it.
 pub(crate) type AccountId = usize;
@@ -115,7 +115,8 @@ impl Accounts {
             name: std::mem::take(&mut self.all[id].name),
             is_in_force: true,
             labels: labels.chain(&policy.pause_per).cloned().collect(),
-            units: limits().map(|limit| limit.unit.clone()).collect(),
+            units: (limits().map(|limit| limit.unit.clone()))
+.chain(policy.adapt.then(|| REQUESTS.to_owned())).collect(),
             smallest_margin: margins.filter(|margin| !margin.is_zero()).min(),
             members,
             policy,

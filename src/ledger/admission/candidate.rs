@@ -40,8 +40,8 @@ impl Candidate {
         self.checks
             .iter()
             .filter_map(|check| match &check.constraint {
-                Constraint::Counter(set, key) => Some((*set, key.as_str(), check)),
-                Constraint::Pause(..) => None,
+                Constraint::Counter(set, key) if check.cost > 0 => Some((*set, key.as_str(), check)),
+                _ => None,
             })
     }
 
@@ -71,16 +71,14 @@ impl Candidate {
                 limit: limit.name.clone(),
                 unit: limit.unit.clone(),
             })?;
-            if cost > 0 {
-                add(Constraint::Counter(set, key), position, cost);
-            }
+            add(Constraint::Counter(set, key), position, cost);
         }
         Ok(())
     }
 
     fn check_fit(&self, accounts: &Accounts, state: &mut Recorder) -> Result<(), CallError> {
-        for (set, _, check) in self.counters().filter(|(.., check)| check.cost > 1) {
-            let capacity = state.set(set).map_or(u64::MAX, |set| set.amount().capacity);
+        for (set, key, check) in self.counters().filter(|(.., check)| check.cost > 1) {
+            let capacity = state.set(set).map_or(u64::MAX, |set| set.amount(key).capacity);
             if check.cost > capacity {
                 return Err(CallError::NeverFits {
                     provider: accounts[check.account].name.clone(),
@@ -95,6 +93,11 @@ impl Candidate {
 }
 
 impl Check {
+    /// A counter on which the call costs nothing. Only a debt holds it back.
+    pub(crate) fn is_free(&self) -> bool {
+        self.cost == 0 && matches!(self.constraint, Constraint::Counter(..))
+    }
+
     pub(crate) fn limit<'a>(&self, accounts: &'a Accounts) -> Option<&'a Limit> {
         match self.constraint {
             Constraint::Counter(..) => accounts[self.account].policy.limits.get(self.position),

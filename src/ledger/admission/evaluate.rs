@@ -6,9 +6,11 @@ use smallvec::SmallVec;
 
 use super::candidate::{Candidate, Check, Constraint};
 use crate::config::Kind;
-use crate::ledger::accounts::Accounts;
+use crate::ledger::accounts::{Account, Accounts};
+use crate::ledger::adapt;
 use crate::ledger::call::{Denial, Reason, UNKNOWN_WAIT};
 use crate::ledger::quotas::Quotas;
+use crate::ledger::state::{Recorder, credit_key};
 use crate::ledger::time::{Instant, NANOSECOND};
 
 pub(crate) enum Evaluation {
@@ -55,7 +57,7 @@ impl Held {
     /// Whether some candidate may be clear within this time.
     pub(crate) fn is_worth_waiting(&self, time_left: Duration) -> bool {
         let outlasts =
-            |it: &Obstacle| it.certainty == WaitCertainty::Certain && it.wait > time_left;
+            |it: &Obstacle| it.certainty == WaitCertainty::Certain && it.wait > time_left || it.reason == Reason::OutOfCredit;
         !time_left.is_zero()
             && !self
                 .0
@@ -78,7 +80,10 @@ impl Held {
         };
         Denial {
             provider: accounts[check.account].name.clone(),
-            limit: check.limit_name(accounts),
+            limit: match (&check.constraint, obstacle.reason) {
+                (Constraint::Pause(..), Reason::RateLimit) => adapt::LIMIT_NAME.to_owned(),
+                _ => check.limit_name(accounts),
+            },
             reason: obstacle.reason,
             retry_after: obstacle.retry_after(),
         }
@@ -120,25 +125,46 @@ fn obstacle(
     blocked_until: impl Fn(&Constraint) -> Option<Instant>,
 ) -> Option<(Reason, Duration, WaitCertainty)> {
     let now = state.now();
-    let wait = match &check.constraint {
-        Constraint::Counter(set, key) => state.set(*set)?.wait(key, check.cost),
-        Constraint::Pause(account, key) => {
-            let end = state.pause_end(&accounts[*account].name, key);
-            let certainty = match end {
-                Instant::NEVER => WaitCertainty::Unknown,
-                _ => WaitCertainty::Certain,
-            };
-            return (end > now.at).then(|| (Reason::Paused, now.until(end), certainty));
-        }
+    let (mut counters, key) = match &check.constraint {
+        Constraint::Counter(set, key) => (state.set(*set)?, key),
+        Constraint::Pause(account, key) => return pause(state, &accounts[*account], key),
     };
+    let wait = counters.wait(key, check.cost);
     if wait.is_zero() {
+        (check.cost > 0).then_some(())?;
         let wait = now.until(blocked_until(&check.constraint)?).max(NANOSECOND);
         return Some((Reason::Queued, wait, WaitCertainty::Likely));
     }
     let limit = check.limit(accounts)?;
     Some(match limit.kind {
         Kind::InFlight { .. } => (Reason::InFlight, wait, WaitCertainty::Unknown),
+        _ if counters.awaits_amount(key) => (Reason::InFlight, wait, WaitCertainty::Unknown),
         _ if limit.refund => (Reason::RateLimit, wait, WaitCertainty::Likely),
         _ => (Reason::RateLimit, wait, WaitCertainty::Certain),
     })
+}
+
+/// What holds back all calls in a pause scope: a pause, spent credit or the pace of `adapt`.
+#[inline]
+fn pause(state: &Recorder, account: &Account, key: &str) -> Option<(Reason, Duration, WaitCertainty)> {
+    let (now, end) = (state.now(), state.pause_end(&account.name, key));
+    if !account.policy.responses.is_empty()
+        && let Some(probe) = next_probe(state, account, key).filter(|probe| *probe > end.max(now.at))
+    {
+        return Some((Reason::OutOfCredit, now.until(probe), WaitCertainty::Certain));
+    }
+    let pacer = account.policy.adapt.then(|| state.pacer(&account.name, key));
+    let due = pacer.flatten().map_or(Instant::ZERO, |it| it.learned.next_at);
+    match end {
+        Instant::NEVER => Some((Reason::Paused, now.until(end), WaitCertainty::Unknown)),
+        _ if end > now.at => Some((Reason::Paused, now.until(end), WaitCertainty::Certain)),
+        _ => (due > now.at).then(|| (Reason::RateLimit, now.until(due), WaitCertainty::Likely)),
+    }
+}
+
+fn next_probe(state: &Recorder, account: &Account, scope: &str) -> Option<Instant> {
+    let pauses = state.pauses.get(&account.name)?;
+    (!pauses.out_of_credit.is_empty()).then_some(())?;
+    let key = credit_key(&account.policy.pause_per, scope);
+    Some(state.out_of_credit(&account.name, &key)?.1.next_probe)
 }

@@ -9,13 +9,18 @@ use std::time::Duration;
 
 use super::candidate::Candidate;
 use crate::config::Kind;
-use crate::ledger::accounts::AccountId;
+use crate::ledger::accounts::{Account, AccountId};
+use crate::ledger::adapt::ScopedCall;
 use crate::ledger::call::{Call, CallError, Cap, Grant, Invalid};
-use crate::ledger::format::v1::{Reading, Receipt};
+use crate::ledger::format::v1::{Reading, Receipt, Serial};
 use crate::ledger::format::{Record, grant_id};
 use crate::ledger::meter::Stamp;
 use crate::ledger::quotas::Quotas;
-use crate::ledger::state::{REMEMBER_FOR, Recorder, Request};
+use crate::ledger::state::{CounterAmount, OutOfCredit, REMEMBER_FOR, Recorder, Request, SetId, Stated, credit_key, key};
+use crate::ledger::time::MINUTE;
+
+/// How long a call that is to find a limit's amount may go unreported, before the next is let go.
+const RESPONSE_TIMEOUT: Duration = MINUTE;
 
 /// `target` is the provider or pool that the call named.
 pub(crate) fn grant(
@@ -47,17 +52,13 @@ pub(crate) fn grant(
         if let Kind::InFlight { lease: length } = limit.kind {
             lease = Some(lease.map_or(length, |other| other.min(length)));
         }
-        if limit.remaining_header.is_some()
-            && let Some(mut counters) = state.set(set)
-            && let Some(counter) = counters.get(key)
-        {
-            let (used, reported) = (counter.used(), counter.reported_total());
-            readings.push(Reading {
-                set,
-                used,
-                reported,
-            });
+        if limit.headers.is_some() {
+            readings.extend(prepare_for_headers(state, set, key, serial));
         }
+    }
+    let policy = &accounts[candidate.provider].policy;
+    if policy.adapt || !policy.responses.is_empty() {
+        count_in_scope(state, &accounts[candidate.provider], call, serial);
     }
 
     let (named, provider) = (&accounts[target], &accounts[candidate.provider]);
@@ -83,6 +84,36 @@ pub(crate) fn grant(
     }
     state.end_operation();
     Ok(grant)
+}
+
+/// Notes what the response's headers will be compared with, and whether other calls await them.
+fn prepare_for_headers(state: &mut Recorder, set: SetId, key: &str, grant: Serial) -> Option<Reading> {
+    if state.set(set)?.awaits_amount(key) {
+        let (stated, until) = (Stated::Awaited, state.now().at + RESPONSE_TIMEOUT);
+        state.write_v2(&CounterAmount { stated, grant, until }.into_record(set, key));
+    }
+    let mut counters = state.set(set)?;
+    let counter = counters.get(key)?;
+    Some(Reading {
+        set,
+        used: counter.used(),
+        reported: counter.external_total(),
+    })
+}
+
+/// The grant takes its turn in the pace of `adapt`, or is the probe of an account without credit.
+fn count_in_scope(state: &mut Recorder, account: &Account, call: &Call, grant: Serial) {
+    let (policy, granted_at) = (&account.policy, state.now().at);
+    if !state.pacers.contains_key(&account.name) && !state.pauses.contains_key(&account.name) {
+        return;
+    }
+    let key = &key::of(&policy.pause_per, &call.labels).unwrap_or_default();
+    if let Some((key, before)) = state.out_of_credit(&account.name, &credit_key(&policy.pause_per, key)) {
+        let after = OutOfCredit::new(granted_at, before.first_later_grant);
+        state.write_v2(&after.into_record(&account.name, key));
+    }
+    let (labels, cost) = (&call.labels, &call.cost);
+    ScopedCall { account, key, labels, cost, grant, granted_at }.count_grant(state);
 }
 
 /// The grant that this call's `request_id` already has.

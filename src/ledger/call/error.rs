@@ -93,6 +93,12 @@ pub enum Invalid {
 
     #[error("{0:?} is a pool; name the member that was called, or add the grant_id")]
     FeedbackForPool(String),
+
+    #[error(
+        "remaining names {limit:?}, which is no rate limit of {provider:?}; the rest of the report \
+         was taken"
+    )]
+    UnknownLimit { provider: String, limit: String },
 }
 
 impl From<Unreadable> for Invalid {

@@ -75,6 +75,7 @@ pub enum Reason {
     InFlight,
     Paused,
     Queued,
+    OutOfCredit,
 }
 
 impl Call {

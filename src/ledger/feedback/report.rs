@@ -1,14 +1,21 @@
 //! Checking a report, and acting on each part of it.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::meaning::Meaning;
+use super::received::Received;
 use super::response::Response;
-use super::{external, settle, throttle};
-use crate::config::MAX_NAME_BYTES;
-use crate::ledger::call::{CallError, Cost, Invalid, Labels, at_most, check_size};
+use super::settle::{self, Settlement};
+use super::{limits, throttle};
+use crate::config::{Account, Kind, MAX_NAME_BYTES};
+use crate::ledger::call::{CallError, Cost, Invalid, Labels, UNKNOWN_WAIT, at_most, check_size};
 use crate::ledger::format::grant_id;
 use crate::ledger::format::v1::Receipt;
 use crate::ledger::quotas::Quotas;
+use crate::ledger::state::key;
+use crate::ledger::time::Instant;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -20,6 +27,8 @@ pub struct Report {
     pub unused: bool,
     pub in_progress: bool,
     pub response: Response,
+    /// What the provider says is left, by limit.
+    pub remaining: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +36,7 @@ pub struct Reported {
     /// How long calls with the same labels stay paused.
     pub paused: Duration,
     pub lease: Duration,
+    pub is_too_late: bool,
 }
 
 pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, CallError> {
@@ -36,28 +46,86 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
         Some(receipt) => (&*receipt.provider, &*receipt.labels),
         None => (&*report.provider, &report.labels),
     };
-    let provider = quotas.accounts.find(name)?;
-    if receipt.is_none() && quotas.accounts[provider].policy.is_pool() {
+    let Quotas { accounts, state, stats, caps } = quotas;
+    let provider = accounts.find(name)?;
+    let (account, now) = (&accounts[provider], state.now());
+    let policy = &account.policy;
+    if receipt.is_none() && policy.is_pool() {
         return Err(Invalid::FeedbackForPool(report.provider.clone()).into());
     }
+    let meaning = Meaning::of(&report.response, policy, now.timestamp());
+    let real_cost = real_cost(report, policy, meaning.is_refunded);
 
-    let mut lease = Duration::ZERO;
-    match receipt.filter(|receipt| receipt.stamp.serial < quotas.state.next_grant) {
-        Some(receipt) if report.in_progress => lease = settle::renew(quotas, provider, receipt),
-        Some(receipt) => {
-            let real_cost = (!report.unused).then_some(&report.cost);
-            settle::settle(quotas, provider, receipt, real_cost);
+    let (mut lease, mut settlement) = (Duration::ZERO, None);
+    match receipt {
+        Some(receipt) if receipt.stamp.serial >= state.next_grant => {
+            settlement = (!report.in_progress).then_some(Settlement::TooLate);
         }
+        Some(receipt) if report.in_progress => lease = settle::renew(accounts, state, provider, receipt),
+        Some(receipt) => settlement = Some(settle::settle(accounts, state, provider, receipt, real_cost.as_deref())),
         None => {}
     }
-    quotas.state.end_operation();
-    let paused = throttle::follow(quotas, provider, labels, receipt, &report.response);
-    external::charge(quotas, provider, labels, receipt, &report.response);
-    Ok(Reported { paused, lease })
+    let is_too_late = settlement == Some(Settlement::TooLate);
+    stats.tally(provider).late_reports += u64::from(is_too_late);
+    state.end_operation();
+
+    let needs_cost = policy.adapt || !report.remaining.is_empty() || policy.limits.iter().any(|it| it.headers.is_some());
+    let settled = receipt.filter(|_| needs_cost && settlement.is_some() && !is_too_late);
+    let settled_cost = settled.and_then(|it| settle::settled_cost(&policy.limits, &it.cost, real_cost.as_deref()));
+    let scope = key::of(&policy.pause_per, labels).ok();
+    let received = Received {
+        provider,
+        account,
+        labels,
+        scope: scope.as_deref(),
+        grant: receipt,
+        settled_cost: settled_cost.as_ref(),
+        is_final: settlement.is_some(),
+        is_first: settlement == Some(Settlement::Made),
+        response: &report.response,
+        meaning,
+    };
+    // A throttled call is taken out of the pacer's count whole.
+    if let Some(cost) = received.settled_cost.filter(|_| received.is_first && !meaning.is_throttle())
+        && let Some(call) = received.scoped_call(state)
+    {
+        call.count_settlement(state, cost);
+    }
+    throttle::follow(state, stats, caps, &received);
+    limits::follow(state, stats, caps, &received, &report.remaining);
+    check_names(report, &account.name, policy)?;
+    let paused = match state.pause_end(&account.name, &scope.unwrap_or_default()) {
+        Instant::NEVER => UNKNOWN_WAIT,
+        end => now.until(end),
+    };
+    Ok(Reported { paused, lease, is_too_late })
+}
+
+/// `None` for a call that was never sent. A rule's refund is for the units that the report leaves out.
+fn real_cost<'a>(report: &'a Report, policy: &Account, is_refunded: bool) -> Option<Cow<'a, Cost>> {
+    let mut cost = Cow::Borrowed(&report.cost);
+    for limit in policy.limits.iter().filter(|limit| is_refunded && limit.refund) {
+        cost.to_mut().entry(limit.unit.clone()).or_insert(0);
+    }
+    (!report.unused).then_some(cost)
+}
+
+/// It comes last, so that a limit which a reload has renamed costs no report its settlement.
+fn check_names(report: &Report, provider: &str, policy: &Account) -> Result<(), Invalid> {
+    let rates = policy.limits.iter().filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
+    let mut names = report.remaining.keys();
+    match names.find(|name| rates.clone().all(|limit| limit.name != **name)) {
+        Some(limit) => Err(Invalid::UnknownLimit {
+            provider: provider.to_owned(),
+            limit: limit.clone(),
+        }),
+        None => Ok(()),
+    }
 }
 
 fn read_receipt(report: &Report) -> Result<Option<Receipt<'static>>, Invalid> {
     check_size(&report.cost, &report.labels)?;
+    check_size(&report.remaining, &Labels::new())?;
     if report.unused && report.in_progress {
         return Err(Invalid::UnusedInProgress);
     }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use crate::config::{Kind, Limit};
+use crate::config::{Kind, Limit, REQUESTS};
 use crate::ledger::accounts::{AccountId, Accounts};
 use crate::ledger::admission::{cost_in, key_in};
 use crate::ledger::call::Cost;
 use crate::ledger::format::Record;
 use crate::ledger::format::v1::Receipt;
-use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{CounterKey, Recorder, SetId};
 
 /// What a grant was charged on one counter.
@@ -23,19 +22,28 @@ struct Charge<'a> {
     lease: Option<Duration>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Settlement {
+    Made,
+    Repeated,
+    TooLate,
+}
+
 /// `real_cost` is `None` for a call that was never sent.
 pub(crate) fn settle(
-    Quotas {
-        accounts, state, ..
-    }: &mut Quotas,
+    accounts: &Accounts,
+    state: &mut Recorder,
     provider: AccountId,
     receipt: &Receipt<'_>,
     real_cost: Option<&Cost>,
-) {
+) -> Settlement {
     let (charges, grant) = (charges(accounts, state, provider, receipt), receipt.stamp);
     let holds_slot = |charge: &Charge<'_>| charge.lease.is_some_and(|lease| !lease.is_zero());
     if !charges.iter().any(holds_slot) && !state.settled.is_open(grant.into(), state.now()) {
-        return;
+        return match state.settled.has(grant.serial) {
+            true => Settlement::Repeated,
+            false => Settlement::TooLate,
+        };
     }
     state.write(Record::Settled(grant.serial));
     for charge in &charges {
@@ -66,13 +74,28 @@ pub(crate) fn settle(
             });
         }
     }
+    Settlement::Made
+}
+
+/// What the provider's limits hold of a call once it is settled, if that is not its estimate.
+pub(crate) fn settled_cost(limits: &[Limit], estimate: &Cost, real_cost: Option<&Cost>) -> Option<Cost> {
+    let Some(real_cost) = real_cost else {
+        let units = estimate.keys().map(String::as_str).chain([REQUESTS]);
+        return Some(units.map(|unit| (unit.to_owned(), 0)).collect());
+    };
+    let changed = limits.iter().filter_map(|limit| {
+        let (real, charged) = (*real_cost.get(&limit.unit)?, cost_in(limit, estimate)?);
+        (real > charged || limit.refund && real < charged).then(|| (limit.unit.clone(), real))
+    });
+    let mut changed = changed.peekable();
+    changed.peek()?;
+    Some(estimate.clone().into_iter().chain(changed).collect())
 }
 
 /// Gives the shortest of the renewed leases. A slot that has lapsed may be another's by now.
 pub(crate) fn renew(
-    Quotas {
-        accounts, state, ..
-    }: &mut Quotas,
+    accounts: &Accounts,
+    state: &mut Recorder,
     provider: AccountId,
     receipt: &Receipt<'_>,
 ) -> Duration {

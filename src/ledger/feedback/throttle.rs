@@ -3,67 +3,68 @@
 
 use std::time::Duration;
 
-use super::response::{Response, Signal};
-use crate::ledger::accounts::AccountId;
-use crate::ledger::call::{Labels, UNKNOWN_WAIT};
+use super::credit;
+use super::received::Received;
+use super::response::Signal;
+use crate::ledger::call::Caps;
 use crate::ledger::format::Record;
-use crate::ledger::format::v1::{Receipt, Serial};
-use crate::ledger::quotas::Quotas;
-use crate::ledger::state::{DurableState, Throttle, key};
-use crate::ledger::time::{Instant, MINUTE, Now, SECOND};
+use crate::ledger::format::v1::Serial;
+use crate::ledger::state::{DurableState, Recorder, Throttle};
+use crate::ledger::stats::{Stats, Topic, Warning};
+use crate::ledger::time::{MINUTE, Now, SECOND};
 
 const FIRST_BACKOFF: Duration = SECOND;
 const LONGEST_BACKOFF: Duration = MINUTE;
 
-/// Gives how long calls with these labels stay paused.
-pub(crate) fn follow(
-    Quotas {
-        accounts,
-        state,
-        stats,
-        caps,
-    }: &mut Quotas,
-    provider: AccountId,
-    labels: &Labels,
-    grant: Option<&Receipt<'_>>,
-    response: &Response,
-) -> Duration {
-    let (account, policy, now) = (
-        &*accounts[provider].name,
-        &accounts[provider].policy,
-        state.now(),
-    );
-    let signal = response.signal(now.timestamp(), policy.max_pause);
-    if matches!(signal, Signal::Pause(_) | Signal::BackOff) {
-        stats.tally(provider).throttles += 1;
-    }
-    let own_key = key::of(&policy.pause_per, labels).unwrap_or_default();
+/// Pauses, paces or stops the calls in the report's scope, as its response asks.
+pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, report: &Received<'_>) {
+    let (account, meaning, now) = (&*report.account.name, &report.meaning, state.now());
     let known = state.pauses.get(account).map(|pauses| &pauses.throttles);
-    let is_past_cap = known
-        .is_some_and(|known| known.len() >= caps.pause_scopes && !known.contains_key(&own_key));
-    let key = if is_past_cap { "" } else { &own_key };
-    let before = known
-        .and_then(|known| known.get(key))
-        .copied()
-        .unwrap_or_default();
-    let after = next(
-        before,
-        signal,
-        grant.map(|grant| grant.stamp.serial),
-        state,
-        now,
-    );
+    let has_room = |key: &&str| known.is_none_or(|all| all.len() < caps.pause_scopes || all.contains_key(*key));
+    let key = report.scope.filter(has_room).unwrap_or_default();
+    let before = known.and_then(|all| all.get(key)).copied().unwrap_or_default();
+    if is_repeat(report, before, now) {
+        return;
+    }
+    if meaning.is_throttle() {
+        stats.tally(report.provider).throttles += 1;
+    }
+    let mut signal = meaning.signal;
+    if let (Signal::Pause(pause), Some(asked)) = (signal, meaning.stated_wait)
+        && pause < asked
+    {
+        let provider = account.to_owned();
+        let warning = || Warning::CappedPause { provider, asked, pause };
+        (stats.warnings).add_unless_recent((report.provider, None, Topic::CappedPause), now, warning);
+    }
+    if let Some(call) = report.scoped_call(state).filter(|_| !meaning.is_server_error) {
+        match signal {
+            Signal::Success => call.count_success(state),
+            Signal::Pause(wait) => {
+                call.count_throttle(state, meaning.stated_wait.or(Some(wait)), caps.pause_scopes);
+            }
+            Signal::BackOff => {
+                signal = call.count_throttle(state, None, caps.pause_scopes).map_or(signal, Signal::Pause);
+            }
+            Signal::Nothing => {}
+        }
+    }
+    credit::follow(state, caps, report);
+    if meaning.is_out_of_credit && signal == Signal::Nothing {
+        // This is how a repeat of the report is known.
+        signal = Signal::Pause(Duration::ZERO);
+    }
+    let after = next(before, signal, report.serial(), state, now);
     if after != before {
-        state.write(Record::Throttled {
-            account,
-            key,
-            throttle: after.into(),
-        });
+        let throttle = after.into();
+        state.write(Record::Throttled { account, key, throttle });
     }
-    match state.pause_end(account, &own_key) {
-        Instant::NEVER => UNKNOWN_WAIT,
-        end => now.until(end),
-    }
+}
+
+/// Whether the pause that came after the grant was this same report's doing, as far as can be told.
+fn is_repeat(report: &Received<'_>, before: Throttle, now: Now) -> bool {
+    let may_have_had_one = if report.is_final { !report.is_first } else { before.until <= now.at };
+    may_have_had_one && report.serial().is_some_and(|grant| grant < before.first_later_grant)
 }
 
 /// Only a call that was granted after the pause began says whether backing off has helped.

@@ -1,6 +1,6 @@
 //! Encoded records, divided into journal entries of a bounded size.
 
-use super::{Record, decode, encode};
+use super::{Record, decode, encode, v2};
 
 /// An entry ends with the operation that takes it past this size. No operation writes 768 KiB, so
 /// no entry passes 1 MiB.
@@ -62,6 +62,10 @@ impl Entries {
     fn end_entry(&mut self) {
         self.last.shrink_to_fit();
         self.full.push(std::mem::take(&mut self.last));
+    }
+
+    pub(crate) fn push_v2(&mut self, record: &v2::Record) {
+        self.push(&record.encode(&mut Vec::new()));
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = Record<'_>> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Content that states its own length, so that a build which does not know its kind can step over
-/// it. No kind is defined yet.
+/// it.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Extension<'a> {
     pub kind: u32,

@@ -4,21 +4,22 @@
 //! nothing from the rest of the crate; the live types convert to and from them.
 //!
 //! Format 1 is the records of [`v1`]. Format 2 adds [`Extension`], which carries every later kind
-//! of record, so no third format is needed. A build writes the oldest format that holds its state.
+//! of record ([`v2`]), so no third format is needed. A build writes the oldest format that holds its state.
 
 mod entries;
 mod extension;
 pub mod grant_id;
 mod record;
 pub(crate) mod v1;
+pub(crate) mod v2;
 
 use serde::Serialize;
 
 pub use self::entries::Entries;
 pub(crate) use self::extension::Extension;
-pub(crate) use self::record::{DELAYS, Record, decode};
+pub(crate) use self::record::{DELAYS, EXTERNAL, Record, decode};
 
-fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
+pub(crate) fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
     // Writing to a `Vec` cannot fail, and every stored type has a known length.
     let _ = postcard::serialize_with_flavor(value, Append(bytes));
 }

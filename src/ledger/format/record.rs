@@ -11,6 +11,10 @@ use super::v1::{Charge, Definition, Nanos, Request, Saved, Serial, SetId, Stamp,
 /// it needs no newer format.
 pub(crate) const DELAYS: SetId = SetId::MAX;
 
+/// No grant has this number. [`Record::Refunded`] with it takes back others' use of the account.
+/// Builds that predate this find no such grant, and keep the charge.
+pub(crate) const EXTERNAL: Serial = Serial::MAX;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Record<'a> {
     /// The time of the records that follow.
@@ -34,7 +38,7 @@ pub(crate) enum Record<'a> {
         grant: Stamp,
         amount: u64,
     },
-    /// Usage learned from a report: excess over an estimate, or others' use of the account.
+    /// Usage learned from a report: excess over an estimate or, with `until`, others' use.
     Reported {
         set: SetId,
         key: &'a str,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::log::Log;
-use super::rule::Rule;
+use super::rule::{Amount, Rule};
 use crate::ledger::time::{Instant, NANOSECOND, nanos};
 
 type Ticks = u128;
@@ -53,28 +53,48 @@ impl Bucket {
     }
 
     pub(crate) fn refill(&mut self, context: &Context<'_>) {
+        if context.is_own_amount {
+            self.refills_seen = context.earlier_refills.len();
+        }
         while let Some(earlier) = context.earlier_refills.get(self.refills_seen) {
             self.refills_seen += 1;
             let rule = Rule {
                 margin: earlier.margin,
                 ..context.rule.clone()
             };
-            let mut then = Context {
+            let then = Context {
                 rule: &rule,
                 amount: earlier.amount,
                 now: earlier.until,
                 ..*context
             };
-            // Refill restarts at the next rate, keeping the whole units that it has paid.
             self.pay_off(&then);
-            if let Some(first) = self.unpaid.first_time() {
-                self.unpaid.refund(first, self.paid_of_first(&then));
-            }
             let next = context.earlier_refills.get(self.refills_seen);
-            then.amount = next.map_or(context.amount, |next| next.amount);
-            self.paid_until = ticks(&then, earlier.until.at);
+            self.change_rate(&then, next.map_or(context.amount, |next| next.amount));
         }
         self.pay_off(context);
+    }
+
+    /// A bucket that the provider has made smaller holds no more than its new size.
+    pub(crate) fn change_amount(&mut self, context: &Context<'_>, amount: Amount) {
+        self.change_rate(context, amount);
+        let excess = (self.unpaid.total().min(context.amount.capacity)).saturating_sub(amount.capacity);
+        if excess > 0 {
+            let last = self.unpaid.index_reaching(excess);
+            let rest = excess - self.unpaid.sum_of_first(last);
+            self.unpaid.drop_first(last);
+            if let Some(first) = self.unpaid.first_time() {
+                self.unpaid.refund(first, rest);
+            }
+        }
+    }
+
+    /// Refill restarts at the new rate, keeping the whole units that it has paid.
+    fn change_rate(&mut self, context: &Context<'_>, amount: Amount) {
+        if let Some(first) = self.unpaid.first_time() {
+            self.unpaid.refund(first, self.paid_of_first(context));
+        }
+        self.paid_until = ticks(&Context { amount, ..*context }, context.now.at);
     }
 
     pub(crate) fn used(&self, context: &Context<'_>) -> u64 {

@@ -10,6 +10,8 @@ use crate::ledger::time::{Instant, Now};
 pub(crate) struct Context<'a> {
     pub rule: &'a Rule,
     pub amount: Amount,
+    /// Whether the amount is this counter's own, which no reload has changed.
+    pub is_own_amount: bool,
     /// Oldest first.
     pub earlier_refills: &'a [EarlierRefill],
     pub now: Now,

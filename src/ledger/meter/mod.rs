@@ -5,6 +5,7 @@ mod calendar;
 mod context;
 mod delays;
 mod log;
+mod pace;
 mod period;
 mod rule;
 mod saved;
@@ -17,7 +18,8 @@ use self::calendar::Calendar;
 pub(crate) use self::context::{Context, EarlierRefill};
 pub(crate) use self::delays::{Delay, Delays};
 pub(crate) use self::log::{Charge, Log};
-pub(crate) use self::period::{lands_in_later_period, period_end};
+pub(crate) use self::pace::{gap, gap_start};
+pub(crate) use self::period::{lands_in_later_period, period_end, window_at};
 pub(crate) use self::rule::{Amount, Kind, Rule};
 pub(crate) use self::saved::Rest;
 use self::slots::Slots;
@@ -121,6 +123,13 @@ impl Meter {
             Self::Bucket(bucket) => bucket.refund(context, grant.time.at, amount),
             Self::Calendar(calendar) => calendar.refund(context.rule, grant.time, amount),
             Self::InFlight(slots) => slots.release(grant.serial),
+        }
+    }
+
+    /// The counter's amount is about to become `amount`.
+    pub(crate) fn change_amount(&mut self, context: &Context<'_>, amount: Amount) {
+        if let Self::Bucket(bucket) = self {
+            bucket.change_amount(context, amount);
         }
     }
 

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
-
-use crate::config::{self, Limit, Period};
+use crate::config::{self, Limit, Period, Schedule};
 use crate::ledger::format::v1;
 use crate::ledger::time::{DAY, HOUR, MINUTE};
 
@@ -15,6 +13,7 @@ pub(crate) struct Rule {
     /// The window, the lease, or the usual length of a calendar period.
     pub span: Duration,
     pub margin: Duration,
+    pub is_paced: bool,
 }
 
 /// How much a counter allows.
@@ -30,7 +29,7 @@ pub(crate) struct Amount {
 pub(crate) enum Kind {
     Sliding,
     Bucket,
-    Calendar { period: Period, timezone: TimeZone },
+    Calendar(Schedule),
     InFlight,
 }
 
@@ -40,18 +39,12 @@ impl Rule {
             config::Kind::Sliding { window } => (Kind::Sliding, window),
             config::Kind::Bucket { window, .. } => (Kind::Bucket, window),
             config::Kind::InFlight { lease } => (Kind::InFlight, lease),
-            config::Kind::Calendar { period, timezone } => {
-                let span = match period {
-                    Period::Minute => MINUTE,
-                    Period::Hour => HOUR,
-                    Period::Day => DAY,
-                    Period::Month => 31 * DAY,
-                };
-                (Kind::Calendar { period, timezone }, span)
-            }
+            config::Kind::Calendar(schedule) => match schedule.period {
+                Period::Every(length) => (Kind::Calendar(schedule), length),
+                Period::Month => (Kind::Calendar(schedule), 31 * DAY),
+            },
         };
-        let margin = limit.margin;
-        Self { kind, span, margin }
+        Self { kind, span, margin: limit.margin, is_paced: limit.pace }
     }
 
     /// Whether history kept under one rule means the same under the other.
@@ -73,22 +66,36 @@ impl Rule {
     }
 }
 
-impl From<v1::Kind> for Kind {
-    fn from(kind: v1::Kind) -> Self {
+impl Kind {
+    /// A calendar period of a fixed length is its span, whatever format 1 calls it.
+    pub(crate) fn restore(kind: v1::Kind, span: Duration, offset: Duration) -> Self {
         match kind {
             v1::Kind::Sliding => Self::Sliding,
             v1::Kind::Bucket => Self::Bucket,
             v1::Kind::InFlight => Self::InFlight,
-            v1::Kind::Calendar { period, timezone } => {
-                let period = match period {
-                    v1::Period::Minute => Period::Minute,
-                    v1::Period::Hour => Period::Hour,
-                    v1::Period::Day => Period::Day,
+            v1::Kind::Calendar { period, timezone } => Self::Calendar(Schedule {
+                period: match period {
                     v1::Period::Month => Period::Month,
-                };
-                Self::Calendar { period, timezone }
-            }
+                    _ => Period::Every(span),
+                },
+                timezone,
+                offset,
+            }),
         }
+    }
+
+    pub(crate) fn calendar_offset(&self) -> Duration {
+        match self {
+            Self::Calendar(schedule) => schedule.offset,
+            _ => Duration::ZERO,
+        }
+    }
+
+    pub(crate) fn fits_format_1(&self) -> bool {
+        let Self::Calendar(Schedule { period, offset, .. }) = self else {
+            return true;
+        };
+        offset.is_zero() && matches!(*period, Period::Month | Period::Every(MINUTE | HOUR | DAY))
     }
 }
 
@@ -98,11 +105,11 @@ impl From<Kind> for v1::Kind {
             Kind::Sliding => Self::Sliding,
             Kind::Bucket => Self::Bucket,
             Kind::InFlight => Self::InFlight,
-            Kind::Calendar { period, timezone } => {
+            Kind::Calendar(Schedule { period, timezone, .. }) => {
                 let period = match period {
-                    Period::Minute => v1::Period::Minute,
-                    Period::Hour => v1::Period::Hour,
-                    Period::Day => v1::Period::Day,
+                    Period::Every(MINUTE) => v1::Period::Minute,
+                    Period::Every(HOUR) => v1::Period::Hour,
+                    Period::Every(_) => v1::Period::Day,
                     Period::Month => v1::Period::Month,
                 };
                 Self::Calendar { period, timezone }

@@ -3,6 +3,7 @@
 use super::backfill::Backfill;
 use crate::config;
 use crate::ledger::accounts::AccountId;
+use crate::ledger::adapt;
 use crate::ledger::budget::Budget;
 use crate::ledger::format::Record;
 use crate::ledger::quotas::Quotas;
@@ -97,16 +98,23 @@ impl Binding {
             return Some(self);
         }
         let ids = self.sets.iter().map(|(set, ..)| *set).collect();
+        let is_in_force = |set: &SetId| state.sets.definition(*set).is_some_and(|it| it.retired_at.is_none());
+        let mut has_changed = self.unclaimed.iter().any(is_in_force);
         for (set, mut wanted, was_counting) in self.sets {
+            has_changed |= !was_counting;
             let current = state.sets.definition(set);
             let counting = current.filter(|_| was_counting);
             wanted.first_grant = counting.map_or(state.next_grant, |it| it.first_grant);
             if current != Some(&wanted) {
-                state.write(wanted.into_record(set));
+                has_changed = true;
+                state.define(set, wanted);
                 state.end_operation();
             }
         }
         retire(state, &self.unclaimed);
+        if has_changed || !self.policy.adapt {
+            adapt::forget_all(state, &quotas.accounts[self.account].name);
+        }
         quotas.accounts.put_in_force(self.account, self.policy, ids);
         None
     }
@@ -131,7 +139,7 @@ fn create(state: &mut Recorder, set: SetId, definition: Definition) {
     state.write(Record::Cleared { set });
     let mut others = state.sets.of_account(&definition.account).iter();
     let lost_at = others.find_map(|other| state.sets.assumed_full_since(*other));
-    state.write(definition.into_record(set));
+    state.define(set, definition);
     if let Some(since) = lost_at {
         state.write(Record::AssumedFull {
             set,
@@ -149,13 +157,8 @@ pub(crate) fn retire(state: &mut Recorder, sets: &[SetId]) {
             .filter(|it| it.retired_at.is_none())
         {
             let retired_at = Some(state.now().at);
-            state.write(
-                Definition {
-                    retired_at,
-                    ..counting.clone()
-                }
-                .into_record(set),
-            );
+            let retired = Definition { retired_at, ..counting.clone() };
+            state.define(set, retired);
             state.end_operation();
         }
     }

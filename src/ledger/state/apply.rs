@@ -1,6 +1,7 @@
 //! What each record does to the state.
 
 use super::counter::CurrentCounter;
+use super::definition::Definition;
 use super::durable::DurableState;
 use crate::ledger::format::v1::{Saved, SetId};
 use crate::ledger::format::{DELAYS, Record};
@@ -16,7 +17,7 @@ impl DurableState {
             Record::Clock(time) => self.written_at = time.into(),
             Record::Granted => self.next_grant = self.next_grant.wrapping_add(1),
             Record::Charged { set, key, amount } => {
-                self.change(set, key, |counter| counter.charge(latest, amount));
+                self.change(set, key, |counter| counter.grant(latest, amount));
             }
             Record::Remembered(request) => self.requests.add(latest, (*request).into()),
             Record::Started(grant) => self.requests.remove(grant),
@@ -60,7 +61,10 @@ impl DurableState {
                 pauses.by_operator = Instant::from_nanos(until);
             }
             Record::Resumed { account } => drop(self.pauses.remove(account)),
-            Record::Defined { set, definition } => self.sets.define(set, (*definition).into(), now),
+            Record::Defined { set, definition } => {
+ let definition = Definition::restore(*definition, &Default::default());
+ self.sets.define(set, definition, now);
+}
             Record::Backfilled {
                 set: DELAYS,
                 charges,
@@ -77,8 +81,8 @@ impl DurableState {
             }),
             Record::Cleared { set } => {
                 if let Some(set) = self.sets.get_mut(set) {
-                    let counters = set.clear(self.next_grant);
-                    self.discard(counters.len(), counters);
+                    let (counters, amounts) = set.clear(self.next_grant);
+                    self.discard(counters.len() + amounts.len(), (counters, amounts));
                 }
             }
             Record::SnapshotBegan {
@@ -120,7 +124,7 @@ impl DurableState {
         }
     }
 
-    fn change(&mut self, set: SetId, key: &str, change: impl FnOnce(&mut CurrentCounter<'_>)) {
+    pub(super) fn change(&mut self, set: SetId, key: &str, change: impl FnOnce(&mut CurrentCounter<'_>)) {
         if let Some(mut set) = self.set_at(set, self.written_at) {
             change(&mut set.get_or_add(key));
         }

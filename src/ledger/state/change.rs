@@ -2,15 +2,17 @@
 
 use super::durable::DurableState;
 use super::key::CounterKey;
-use crate::ledger::format::Record;
+use crate::ledger::format::{Record, v2};
 use crate::ledger::format::v1::SetId;
-use crate::ledger::time::Instant;
+use crate::ledger::time::{Instant, NANOSECOND};
 
 /// A reason to look at waiters again.
 pub(crate) enum Change {
     Counter(SetId, CounterKey),
     /// Any counter or pause of this provider or pool.
     Account(String),
+    /// The pace of this provider's pause scope.
+    Pace(String, CounterKey),
     /// A pause's end moved.
     Pause {
         account: String,
@@ -62,6 +64,23 @@ impl Change {
                 Some(Self::Account(state.sets.definition(set)?.account.clone()))
             }
             _ => None,
+        }
+    }
+
+    pub(super) fn of_v2(record: &v2::Record, state: &DurableState) -> Option<Self> {
+        match record {
+            v2::Record::CounterAmount(it) => Some(Self::Counter(it.set, it.key.clone())),
+            v2::Record::LearnedPace(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
+            v2::Record::PacesCleared(it) => Some(Self::Account(it.account.clone())),
+            v2::Record::OutOfCredit(it) if it.next_probe == 0 => Some(Self::Account(it.account.clone())),
+            // No waiter has a chance any more, however long it would wait.
+            v2::Record::OutOfCredit(it) => state.out_of_credit(&it.account, &it.key).is_none().then(|| Self::Pause {
+                account: it.account.clone(),
+                key: CounterKey::new(),
+                from: Instant::ZERO,
+                to: Instant::NEVER - NANOSECOND,
+            }),
+            v2::Record::Defined(_) | v2::Record::PacedUntil(_) => None,
         }
     }
 }

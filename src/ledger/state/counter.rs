@@ -2,26 +2,24 @@
 
 use std::time::Duration;
 
+use super::external::External;
+use crate::ledger::format::EXTERNAL;
 use crate::ledger::format::v1::{self, Serial};
-use crate::ledger::meter::{Context, History, Meter, Stamp};
-use crate::ledger::time::Instant;
-
-/// Past this many, an external charge joins the one that ends last.
-const MAX_EXTERNAL_CHARGES: usize = 64;
+use crate::ledger::meter::{Amount, Context, History, Meter, Stamp, gap, gap_start};
+use crate::ledger::time::{Instant, Now, nanos};
 
 #[derive(Debug)]
 pub(crate) struct Counter {
     meter: Meter,
-    reported: Option<Box<ReportedUsage>>,
+    /// Boxed, to keep a million plain counters small.
+    extra: Option<Box<Extra>>,
 }
 
-/// Usage that was learned from reports.
 #[derive(Debug, Default)]
-struct ReportedUsage {
-    /// All of it so far. Two readings tell how much was learned between them.
-    total: u64,
-    /// Others' use of the account that ends at a stated time: when, and how much. Soonest first.
-    external: Vec<(Instant, u64)>,
+struct Extra {
+    external: External,
+    /// With `pace`, when the next grant is due.
+    paced_until: Instant,
 }
 
 /// A counter from which all that has expired is gone.
@@ -34,15 +32,15 @@ impl Counter {
     pub(crate) fn new(context: &Context<'_>) -> Self {
         Self {
             meter: Meter::new(context),
-            reported: None,
+            extra: None,
         }
     }
 
     #[inline]
     pub(crate) fn current<'a>(&'a mut self, context: &'a Context<'a>) -> CurrentCounter<'a> {
         self.meter.expire(context);
-        if self.reported.is_some() {
-            self.expire_reported(context.now.at);
+        if self.extra.is_some() {
+            self.expire_extra(context.now.at);
         }
         CurrentCounter {
             counter: self,
@@ -51,32 +49,59 @@ impl Counter {
     }
 
     #[inline(never)]
-    fn expire_reported(&mut self, now: Instant) {
-        self.reported.take_if(|reported| {
-            reported.external.retain(|(end, _)| *end > now);
+    fn expire_extra(&mut self, now: Instant) {
+        self.extra.take_if(|extra| {
+            extra.external.expire(now, &self.meter);
             // Replay need not sweep, and must reach the same total as if this had been dropped.
-            reported.external.is_empty() && self.meter.entries() == 0
+            extra.external.timed().is_empty() && self.meter.entries() == 0 && extra.paced_until <= now
         });
     }
 }
 
 impl CurrentCounter<'_> {
     pub(crate) fn is_idle(&self) -> bool {
-        self.entries() == 0 && self.external().is_empty()
+        self.entries() == 0 && self.counter.extra.is_none()
     }
 
     pub(crate) fn entries(&self) -> usize {
         self.counter.meter.entries()
     }
 
-    pub(crate) fn used(&self) -> u64 {
-        let own = self.counter.meter.used(self.context);
-        own.saturating_add(sum(self.external()))
+    pub(crate) fn capacity(&self) -> u64 {
+        self.context.amount.capacity
     }
 
-    pub(crate) fn reported_total(&self) -> u64 {
-        let reported = self.counter.reported.as_ref();
-        reported.map_or(0, |reported| reported.total)
+    pub(crate) fn used(&self) -> u64 {
+        let own = self.counter.meter.used(self.context);
+        own.saturating_add(sum(self.timed_external()))
+    }
+
+    /// Two readings tell how much of others' use was learned between them.
+    pub(crate) fn external_total(&self) -> u64 {
+        self.counter.extra.as_ref().map_or(0, |it| it.external.total)
+    }
+
+    /// What is still held of the charges made from `time` on. A calendar cannot tell.
+    pub(crate) fn logged_since(&self, time: Instant) -> Option<u64> {
+        match self.history() {
+            History::Each(log) => Some(log.total() - log.sum_of_first(log.index_at(time))),
+            History::Total(_) => None,
+        }
+    }
+
+    /// The most that a bucket has refilled since `time`.
+    pub(crate) fn refill_since(&self, time: Instant) -> Option<u64> {
+        let Context { rule, amount, now, .. } = self.context;
+        let refill = u128::from(nanos(now.at.since(time))) * u128::from(amount.rate) / u128::from(nanos(rule.span).max(1));
+        matches!(self.counter.meter, Meter::Bucket(_)).then(|| refill.try_into().unwrap_or(u64::MAX))
+    }
+
+    /// The refunds that take back up to `amount` of others' use, on the word of this grant's response.
+    pub(crate) fn lifts(&self, amount: u64, grant: Serial) -> Vec<(v1::Stamp, u64)> {
+        let extra = self.counter.extra.iter();
+        let lifts = extra.flat_map(|extra| extra.external.lifts(amount, grant));
+        let stamp = |at| Stamp { serial: EXTERNAL, time: Now { at, skew: 0 } };
+        lifts.map(|(at, amount)| (stamp(at).into(), amount)).collect()
     }
 
     pub(crate) fn holds_slot(&self, grant: Serial) -> bool {
@@ -87,21 +112,31 @@ impl CurrentCounter<'_> {
         self.counter.meter.history(self.context)
     }
 
-    /// How long until `cost`, which is at most the capacity, fits.
+    /// How long until `cost`, which is at most the capacity, fits. A cost of 0 waits only for a debt.
     pub(super) fn wait(&self, cost: u64) -> Duration {
-        let (context, external) = (self.context, self.external());
+        let (context, meter) = (self.context, &self.counter.meter);
         let allowed = context.amount.capacity.saturating_sub(cost);
-        if external.is_empty() {
-            return self.counter.meter.wait(context, allowed);
+        if self.counter.extra.is_none() {
+            return meter.wait(context, allowed);
         }
+        let external = self.timed_external();
         let wait_after = |ended: usize| {
-            let allowed = allowed.checked_sub(sum(&external[ended..]))?;
-            let own = self.counter.meter.wait(context, allowed);
+            let own = meter.wait(context, allowed.checked_sub(sum(&external[ended..]))?);
             let last = external[..ended].last();
             Some(last.map_or(own, |(end, _)| own.max(context.now.until(*end))))
         };
-        let waits = (0..=external.len()).filter_map(wait_after);
-        waits.min().unwrap_or_default()
+        let wait = (0..=external.len()).filter_map(wait_after).min();
+        let paced_until = self.paced_until().filter(|_| cost > 0).unwrap_or_default();
+        wait.unwrap_or_default().max(context.now.until(paced_until))
+    }
+
+    /// A charge of our own that is made now, and so is followed by its gap.
+    pub(super) fn grant(&mut self, grant: Stamp, amount: u64) {
+        self.charge(grant, amount);
+        if self.context.rule.is_paced {
+            let due = self.paced_until().unwrap_or_default();
+            self.set_paced_until(gap_start(due, self.context.now.at) + gap(self.context, amount));
+        }
     }
 
     pub(super) fn charge(&mut self, grant: Stamp, amount: u64) {
@@ -110,21 +145,40 @@ impl CurrentCounter<'_> {
 
     pub(super) fn refund(&mut self, grant: Stamp, amount: u64) {
         self.counter.meter.refund(self.context, grant, amount);
+        match &mut self.counter.extra {
+            Some(extra) if grant.serial == EXTERNAL => extra.external.lift(grant.time.at, amount),
+            Some(extra) if self.context.rule.is_paced => {
+                extra.paced_until = extra.paced_until - gap(self.context, amount);
+            }
+            _ => {}
+        }
     }
 
-    /// Without an `end`, it counts for as long as a grant made now.
+    /// With an `end` it is others' use, and without, our own excess over an estimate.
     pub(super) fn add_reported(&mut self, latest: Stamp, amount: u64, end: Option<Instant>) {
-        let reported = self.counter.reported.get_or_insert_default();
-        reported.total = reported.total.saturating_add(amount);
-        let Some(end) = end else {
-            return self.charge(latest, amount);
-        };
-        let is_full = reported.external.len() >= MAX_EXTERNAL_CHARGES;
-        match reported.external.last_mut() {
-            Some(last) if is_full => *last = (last.0.max(end), last.1.saturating_add(amount)),
-            _ => reported.external.push((end, amount)),
+        match end {
+            Some(end) => self.extra().external.add(end, amount, latest.serial.wrapping_add(1)),
+            None => self.grant(latest, amount),
         }
-        reported.external.sort_unstable();
+    }
+
+    /// Marks the charge that a bucket has just got as others' use.
+    pub(super) fn note_external(&mut self, amount: u64, next_grant: Serial) {
+        let now = self.context.now.at;
+        self.extra().external.note_in_bucket(now, amount, next_grant);
+    }
+
+    pub(super) fn change_amount(&mut self, amount: Amount) {
+        self.counter.meter.change_amount(self.context, amount);
+    }
+
+    pub(super) fn paced_until(&self) -> Option<Instant> {
+        let extra = self.counter.extra.as_ref().filter(|_| self.context.rule.is_paced);
+        extra.map(|extra| extra.paced_until)
+    }
+
+    pub(super) fn set_paced_until(&mut self, until: Instant) {
+        self.extra().paced_until = until;
     }
 
     pub(super) fn meter(&self) -> &Meter {
@@ -132,33 +186,22 @@ impl CurrentCounter<'_> {
     }
 
     pub(super) fn save_reported(&self) -> Option<v1::ReportedUsage> {
-        let total = self.counter.reported.as_ref()?.total;
-        let external = self
-            .external()
-            .iter()
-            .map(|&(end, amount)| (end.as_nanos(), amount));
-        Some(v1::ReportedUsage {
-            total,
-            external: external.collect(),
-        })
+        self.counter.extra.as_ref()?.external.save()
     }
 
     pub(super) fn restore(&mut self, meter: v1::Meter, reported: Option<v1::ReportedUsage>) {
         self.counter.meter.restore(meter);
-        self.counter.reported = reported.map(|v1::ReportedUsage { total, external }| {
-            let external = external
-                .into_iter()
-                .map(|(end, amount)| (Instant::from_nanos(end), amount));
-            Box::new(ReportedUsage {
-                total,
-                external: external.collect(),
-            })
-        });
+        if reported.is_some() || self.counter.extra.is_some() {
+            self.extra().external = reported.map(External::from).unwrap_or_default();
+        }
     }
 
-    fn external(&self) -> &[(Instant, u64)] {
-        let reported = self.counter.reported.as_ref();
-        reported.map_or(&[], |reported| &reported.external)
+    fn extra(&mut self) -> &mut Extra {
+        self.counter.extra.get_or_insert_default()
+    }
+
+    fn timed_external(&self) -> &[(Instant, u64)] {
+        self.counter.extra.as_ref().map_or(&[], |it| it.external.timed())
     }
 }
 

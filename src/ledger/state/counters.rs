@@ -99,6 +99,11 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
+    /// The index that it gave last.
+    pub(super) fn last(self) -> usize {
+        self.end.unwrap_or(0)
+    }
+
     pub(super) fn next(&mut self, counters: &Counters) -> Option<usize> {
         let end = self.end.unwrap_or_else(|| counters.end());
         let index = (0..end).rfind(|index| counters.has(*index));

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::config::Limit;
 use crate::ledger::call::Labels;
-use crate::ledger::format::Record;
+use crate::ledger::format::{self, Record, v2};
 use crate::ledger::format::v1::{self, Serial, SetId};
-use crate::ledger::meter::{Amount, Rule};
+use crate::ledger::meter::{Amount, Kind, Rule};
 use crate::ledger::time::{Instant, nanos};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,7 @@ pub(crate) struct Definition {
     pub rule: Rule,
     /// As configured. Decisions read [`super::CurrentSet::amount`].
     pub amount: Amount,
+    pub has_limit_header: bool,
     /// Earlier grants were not charged here by name, so they have nothing here to end.
     pub first_grant: Serial,
     /// When its limit left the configuration. The set stays until its usage has expired.
@@ -36,6 +37,7 @@ impl Definition {
                 rate: limit.amount,
                 capacity: limit.capacity(),
             },
+            has_limit_header: limit.has_limit_header(),
             first_grant,
             retired_at: None,
         }
@@ -45,10 +47,21 @@ impl Definition {
     pub(crate) fn shares_history_with(&self, other: &Self) -> bool {
         (&self.account, &self.unit, &self.per, &self.matches)
             == (&other.account, &other.unit, &other.per, &other.matches)
+            // So amounts from a header end with its mapping.
+            && self.has_limit_header == other.has_limit_header
             && self.rule.has_window_of(&other.rule)
     }
 
-    pub(crate) fn into_record(self, set: SetId) -> Record<'static> {
+    /// In the oldest format that holds it. `buffer` is for a newer one.
+    pub(crate) fn into_record(self, set: SetId, buffer: &mut Vec<u8>) -> Record<'_> {
+        let is_plain = self.rule.kind.fits_format_1() && !self.rule.is_paced && !self.has_limit_header;
+        let mut extended = v2::Defined {
+            set,
+            base: Vec::new(),
+            calendar_offset: nanos(self.rule.kind.calendar_offset()),
+            is_paced: self.rule.is_paced,
+            has_limit_header: self.has_limit_header,
+        };
         let definition = Box::new(v1::Definition {
             account: self.account,
             unit: self.unit,
@@ -62,26 +75,31 @@ impl Definition {
             first_grant: self.first_grant,
             retired_at: self.retired_at.map(Instant::as_nanos),
         });
-        Record::Defined { set, definition }
+        if is_plain {
+            return Record::Defined { set, definition };
+        }
+        format::encode(&definition, &mut extended.base);
+        v2::Record::Defined(extended).encode(buffer)
     }
-}
 
-impl From<v1::Definition> for Definition {
-    fn from(stored: v1::Definition) -> Self {
+    pub(super) fn restore(stored: v1::Definition, extended: &v2::Defined) -> Self {
+        let [span, margin, offset] = [stored.span, stored.margin, extended.calendar_offset].map(Duration::from_nanos);
         Self {
             account: stored.account,
             unit: stored.unit,
             per: stored.per,
             matches: stored.matches,
             rule: Rule {
-                kind: stored.kind.into(),
-                span: Duration::from_nanos(stored.span),
-                margin: Duration::from_nanos(stored.margin),
+                kind: Kind::restore(stored.kind, span, offset),
+                span,
+                margin,
+                is_paced: extended.is_paced,
             },
             amount: Amount {
                 rate: stored.amount,
                 capacity: stored.capacity,
             },
+            has_limit_header: extended.has_limit_header,
             first_grant: stored.first_grant,
             retired_at: stored.retired_at.map(Instant::from_nanos),
         }

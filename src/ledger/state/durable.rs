@@ -3,13 +3,15 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 
-use super::pauses::Pauses;
+use super::key::CounterKey;
+use super::pauses::{OutOfCredit, Pauses};
 use super::requests::Requests;
 use super::set::CurrentSet;
 use super::sets::Sets;
 use super::settled::Settled;
 use crate::ledger::format::v1::{Serial, SetId};
 use crate::ledger::meter::Delays;
+use crate::ledger::pacer::Pacer;
 use crate::ledger::time::{Instant, Now};
 
 /// Something large that is no longer needed. Freeing it is slow, so it is dropped outside the lock.
@@ -26,6 +28,8 @@ pub struct DurableState {
     pub(in crate::ledger) sets: Sets,
     /// By provider or pool.
     pub(in crate::ledger) pauses: BTreeMap<String, Pauses>,
+    /// By provider, and then by pause scope.
+    pub(in crate::ledger) pacers: BTreeMap<String, BTreeMap<CounterKey, Pacer>>,
     pub(in crate::ledger) settled: Settled,
     pub(in crate::ledger) requests: Requests,
     pub(super) delays: Delays,
@@ -58,6 +62,12 @@ impl DurableState {
     pub(in crate::ledger) fn pause_end(&self, account: &str, key: &str) -> Instant {
         let pauses = self.pauses.get(account);
         pauses.map_or(Instant::ZERO, |pauses| pauses.end(key))
+    }
+
+    /// With the key under which it is kept: this one, or that of the whole provider.
+    pub(in crate::ledger) fn out_of_credit<'a>(&self, account: &str, key: &'a str) -> Option<(&'a str, OutOfCredit)> {
+        let all = &self.pauses.get(account)?.out_of_credit;
+        ["", key].into_iter().find_map(|key| Some((key, *all.get(key)?)))
     }
 
     pub(super) fn set_at(&mut self, id: SetId, now: Now) -> Option<CurrentSet<'_>> {

@@ -1,6 +1,7 @@
 //! What a restart keeps. It changes only by applying a record, in service and in replay alike, and
-//! by expiry.
+//! by expiry. The few parts that a restart may lose say so.
 
+mod amounts;
 mod apply;
 mod change;
 mod commit;
@@ -9,6 +10,8 @@ mod counters;
 mod definition;
 mod durable;
 mod export;
+mod extensions;
+mod external;
 mod history_loss;
 pub(crate) mod key;
 mod pauses;
@@ -21,12 +24,14 @@ mod settled;
 mod snapshot;
 mod sweep;
 
+pub(crate) use self::amounts::{CounterAmount, Stated};
+pub(crate) use self::counter::CurrentCounter;
 pub(crate) use self::change::{Change, UsageChange};
 pub(crate) use self::counters::Walk;
 pub(crate) use self::definition::Definition;
 pub use self::durable::{DurableState, Garbage};
 pub(crate) use self::key::CounterKey;
-pub(crate) use self::pauses::Throttle;
+pub(crate) use self::pauses::{OutOfCredit, Throttle, credit_key};
 pub(crate) use self::recorder::Recorder;
 pub use self::replay::{Replay, ReplayError};
 pub(crate) use self::requests::{REMEMBER_FOR, Request};

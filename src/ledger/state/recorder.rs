@@ -6,9 +6,11 @@ use std::ops::Deref;
 
 use super::change::{Change, UsageChange};
 use super::durable::{DurableState, Garbage};
+use super::definition::Definition;
 use super::set::CurrentSet;
 use crate::ledger::format::v1::SetId;
-use crate::ledger::format::{Entries, Record};
+use crate::ledger::format::{Entries, Record, v2};
+use crate::ledger::pacer::Pacer;
 use crate::ledger::time::{Instant, Now};
 
 pub(crate) struct Recorder {
@@ -72,6 +74,50 @@ impl Recorder {
             (self.state.delays.unanswered_since).get_or_insert(self.now.at);
         }
         self.state.apply(record);
+    }
+
+    pub(crate) fn write_v2(&mut self, record: &v2::Record) {
+        self.write_clock();
+        self.entries.push_v2(record);
+        if let Some(changes) = &mut self.changes {
+            changes.extend(Change::of_v2(record, &self.state));
+        }
+        // Only a record from a journal can be unreadable.
+        let _ = self.state.apply_v2(record);
+    }
+
+    pub(crate) fn define(&mut self, set: SetId, definition: Definition) {
+        self.write_clock();
+        (self.entries).push(&definition.clone().into_record(set, &mut Vec::new()));
+        self.state.sets.define(set, definition, self.now);
+    }
+
+    /// Others' use of the account. Without an `end` it is refilled like a grant, in a bucket.
+    pub(crate) fn charge_external(&mut self, set: SetId, key: &str, amount: u64, end: Option<Instant>) {
+        if let Some(end) = end {
+            let until = Some(end.as_nanos());
+            return self.write(Record::Reported { set, key, amount, until });
+        }
+        let (charges, next_grant) = (vec![(self.now.at.as_nanos(), amount)], self.state.next_grant);
+        self.write(Record::Backfilled { set, key, charges });
+        self.state.change(set, key, |counter| counter.note_external(amount, next_grant));
+    }
+
+    pub(crate) fn pacer(&self, account: &str, key: &str) -> Option<&Pacer> {
+        let pacer = self.state.pacers.get(account)?.get(key)?;
+        Some(pacer).filter(|pacer| pacer.learned.until > self.now.at)
+    }
+
+    /// What it learns must then be written.
+    pub(crate) fn pacer_mut(&mut self, account: &str, key: &str) -> Option<&mut Pacer> {
+        self.state.pacers.get_mut(account)?.get_mut(key)
+    }
+
+    /// Has the waiters that a pacer holds judged again.
+    pub(crate) fn note_sooner_pace(&mut self, account: &str, key: &str) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(Change::Pace(account.to_owned(), key.to_owned()));
+        }
     }
 
     /// An operation that starts an entry states the time, even if it has not changed.

@@ -3,7 +3,7 @@
 use super::durable::DurableState;
 use super::sweep::Sweep;
 use crate::ledger::budget::Budget;
-use crate::ledger::format::{Record, decode};
+use crate::ledger::format::{Extension, Record, decode, v2};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReplayError {
@@ -40,9 +40,7 @@ impl Replay {
         self.state.replayed_bytes += entry.len();
         for record in decode(entry) {
             match (self.stage, record.map_err(ReplayError::Unreadable)?) {
-                (_, Record::Extension(unknown)) if unknown.is_required => {
-                    return Err(ReplayError::Newer(unknown.kind));
-                }
+                (_, Record::Extension(extension)) => self.feed_extension(&extension)?,
                 (Stage::Empty | Stage::BeforeSnapshot, began @ Record::SnapshotBegan { .. }) => {
                     self.stage = Stage::InSnapshot;
                     self.state.apply(began);
@@ -55,6 +53,19 @@ impl Replay {
         }
         self.state.garbage.clear();
         Ok(())
+    }
+
+    fn feed_extension(&mut self, extension: &Extension<'_>) -> Result<(), ReplayError> {
+        let record = match v2::Record::decode(extension) {
+            None if extension.is_required => return Err(ReplayError::Newer(extension.kind)),
+            None => return Ok(()),
+            Some(record) => record.or(Err(ReplayError::Unreadable(postcard::Error::DeserializeBadEncoding)))?,
+        };
+        if matches!(self.stage, Stage::Empty | Stage::BeforeSnapshot) {
+            self.stage = Stage::BeforeSnapshot;
+            return Ok(());
+        }
+        self.state.apply_v2(&record).map_err(ReplayError::Unreadable)
     }
 
     /// Drops idle counters and requests, which a replay that follows a live journal would otherwise

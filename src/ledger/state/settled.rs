@@ -37,13 +37,12 @@ fn locate(grant: Serial) -> (u64, usize, u64) {
 impl Settled {
     /// Whether the grant can still be settled.
     pub(crate) fn is_open(&self, grant: Stamp, now: Now) -> bool {
-        let (index, word, bit) = locate(grant.serial);
-        grant.serial >= self.floor
-            && now.at <= grant.time.at + SETTLE_WITHIN
-            && self
-                .blocks
-                .get(&index)
-                .is_none_or(|block| block.bits[word] & bit == 0)
+        grant.serial >= self.floor && now.at <= grant.time.at + SETTLE_WITHIN && !self.has(grant.serial)
+    }
+
+    pub(crate) fn has(&self, grant: Serial) -> bool {
+        let (index, word, bit) = locate(grant);
+        (self.blocks.get(&index)).is_some_and(|block| block.bits[word] & bit != 0)
     }
 
     pub(super) fn insert(&mut self, grant: Serial, now: Now) {

@@ -1,6 +1,7 @@
 //! The state written out as records, a slice at a time, between the records of ongoing calls.
 //! Once a snapshot has ended, the entries before its beginning are no longer needed.
 
+use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 
 use super::counters::Walk;
@@ -10,7 +11,7 @@ use super::key::CounterKey;
 use super::recorder::Recorder;
 use crate::ledger::budget::{Budget, Item};
 use crate::ledger::format::v1::{Saved, Serial, SetId};
-use crate::ledger::format::{DELAYS, Entries, Record};
+use crate::ledger::format::{DELAYS, Entries, Record, v2};
 use crate::ledger::meter::Rest;
 use crate::ledger::time::{Instant, Now};
 
@@ -31,6 +32,12 @@ enum Stage {
     Definitions(String),
     /// After this account, or after this key within it.
     Pauses(String, Option<CounterKey>),
+    /// Each after this account and key.
+    OutOfCredit(Option<(String, CounterKey)>),
+    Pacers(Option<(String, CounterKey)>),
+    /// In this set or the next, after this key. A bucket is saved in terms of its amount, so these
+    /// come before the counters.
+    Amounts(SetId, Option<CounterKey>),
     Settled(Bound<u64>),
     Requests(Range<Serial>),
     /// In this set or the next, with the counter that is partly saved.
@@ -77,6 +84,9 @@ impl Recorder {
             snapshot.stage = match stage {
                 Stage::Definitions(after) => saver.definitions(&after),
                 Stage::Pauses(account, after) => saver.pause(account, after),
+                Stage::OutOfCredit(after) => saver.out_of_credit(after),
+                Stage::Pacers(after) => saver.pacer(after),
+                Stage::Amounts(set, after) => saver.amount(set, after),
                 Stage::Settled(first) => saver.settled(first, snapshot.first_later_grant),
                 Stage::Requests(grants) => saver.request(grants),
                 Stage::Counters(set, walk, partial) => saver.counter(set, walk, partial),
@@ -104,7 +114,7 @@ impl Saver<'_> {
         };
         for &set in sets.of_account(account) {
             if let Some(definition) = sets.definition(set) {
-                self.out.push(&definition.clone().into_record(set));
+                self.out.push(&definition.clone().into_record(set, &mut Vec::new()));
                 self.budget.spend(Item::Lookup, 1);
                 // An account may have any number of retired sets.
                 self.out.end_operation();
@@ -138,11 +148,39 @@ impl Saver<'_> {
         }
         let later = (Bound::Excluded(account.as_str()), Bound::Unbounded);
         let Some((account, pauses)) = all.range::<str, _>(later).next() else {
-            return Stage::Settled(Bound::Unbounded);
+            return Stage::OutOfCredit(None);
         };
         let until = pauses.by_operator.as_nanos();
         self.out.push(&Record::OperatorPaused { account, until });
         Stage::Pauses(account.clone(), None)
+    }
+
+    fn out_of_credit(&mut self, after: Option<(String, CounterKey)>) -> Stage {
+        let next = scope_after(&self.state.pauses, |it| &it.out_of_credit, after, self.budget);
+        let Some((account, key, out_of_credit)) = next else {
+            return Stage::Pacers(None);
+        };
+        self.out.push_v2(&out_of_credit.into_record(account, key));
+        Stage::OutOfCredit(Some((account.clone(), key.clone())))
+    }
+
+    fn pacer(&mut self, after: Option<(String, CounterKey)>) -> Stage {
+        let Some((account, key, pacer)) = scope_after(&self.state.pacers, |it| it, after, self.budget) else {
+            return Stage::Amounts(0, None);
+        };
+        self.out.push_v2(&pacer.learned.into_record(account, key));
+        Stage::Pacers(Some((account.clone(), key.clone())))
+    }
+
+    fn amount(&mut self, id: SetId, after: Option<CounterKey>) -> Stage {
+        if let Some(set) = self.state.set_at(id, self.state.written_at)
+            && let Some((key, amount)) = set.amount_after(after.as_deref())
+        {
+            self.out.push_v2(&amount.into_record(id, key));
+            return Stage::Amounts(id, Some(key.to_owned()));
+        }
+        let next = self.state.sets.ids_from(id).find(|next| *next != id);
+        next.map_or(Stage::Settled(Bound::Unbounded), |next| Stage::Amounts(next, None))
     }
 
     fn settled(&mut self, first: Bound<u64>, first_later_grant: Serial) -> Stage {
@@ -181,14 +219,17 @@ impl Saver<'_> {
         let rest = match rest {
             Rest::Log(from) => {
                 let (meter, rest) = counter.meter().save(from, self.budget);
-                let (key, reported) = (key.to_owned(), counter.save_reported());
                 let saved = Saved::Counter {
                     set: id,
-                    key,
+                    key: key.to_owned(),
                     meter,
-                    reported,
+                    reported: counter.save_reported(),
                 };
                 self.out.push(&Record::Saved(Box::new(saved)));
+                if let Some(until) = counter.paced_until().map(Instant::as_nanos) {
+                    let (set, key) = (id, key.to_owned());
+                    self.out.push_v2(&v2::Record::PacedUntil(v2::PacedUntil { set, key, until }));
+                }
                 rest
             }
             Rest::Leases(first) => {
@@ -229,7 +270,7 @@ fn save_as_renewals(
     if is_longer {
         let mut longer = definition.clone();
         longer.rule.span = lease;
-        out.push(&longer.into_record(set));
+        out.push(&longer.into_record(set, &mut Vec::new()));
     }
     for &(grant, end) in leases {
         let at = end - lease;
@@ -238,6 +279,24 @@ fn save_as_renewals(
     }
     out.push(&Record::Clock(now.into()));
     if is_longer {
-        out.push(&definition.clone().into_record(set));
+        out.push(&definition.clone().into_record(set, &mut Vec::new()));
     }
+}
+
+/// The next item in a map by account of maps by scope.
+fn scope_after<'a, Scopes, T>(
+    accounts: &'a BTreeMap<String, Scopes>,
+    scopes: fn(&Scopes) -> &BTreeMap<CounterKey, T>,
+    after: Option<(String, CounterKey)>,
+    budget: &mut Budget,
+) -> Option<(&'a String, &'a CounterKey, &'a T)> {
+    let first = after.as_ref().map_or("", |(account, _)| account);
+    let mut later = accounts.range::<str, _>((Bound::Included(first), Bound::Unbounded));
+    later.find_map(|(account, all)| {
+        budget.spend(Item::LogEntry, 1);
+        let last = after.as_ref().filter(|(last, _)| last == account);
+        let start = last.map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key.as_str()));
+        let (key, item) = scopes(all).range::<str, _>((start, Bound::Unbounded)).next()?;
+        Some((account, key, item))
+    })
 }

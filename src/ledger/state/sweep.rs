@@ -4,6 +4,7 @@ use std::ops::Bound;
 
 use super::counters::Walk;
 use super::durable::DurableState;
+use super::key::CounterKey;
 use super::recorder::Recorder;
 use crate::ledger::budget::{Budget, Item};
 use crate::ledger::format::v1::SetId;
@@ -15,8 +16,11 @@ pub struct Sweep {
     /// The set that is being swept, or the least id that the next can have.
     set: SetId,
     walk: Walk,
+    last_amount: Option<CounterKey>,
     /// The last account whose pauses were swept.
     account: String,
+    /// And whose pacers were.
+    paced_account: String,
 }
 
 impl Recorder {
@@ -40,7 +44,8 @@ impl Sweep {
             let has_found = state.requests.expire_one(now)
                 || state.settled.expire_one(now)
                 || self.next_counter(state, now)
-                || self.next_pauses(state, now, &mut budget);
+                || self.next_pauses(state, now, &mut budget)
+ || self.next_pacers(state, now, &mut budget);
             if !has_found {
                 state.requests.shrink_if_empty();
                 return true;
@@ -60,11 +65,12 @@ impl Sweep {
         };
         if let Some(mut set) = state.set_at(id, now)
             && !set.sweep_next(&mut self.walk)
+            && !set.sweep_next_amount(&mut self.last_amount)
         {
             if set.has_expired() && !self.keeps_sets {
                 state.sets.remove(id);
             }
-            (self.set, self.walk) = (id + 1, Walk::default());
+            (self.set, self.walk, self.last_amount) = (id + 1, Walk::default(), None);
         }
         true
     }
@@ -75,9 +81,23 @@ impl Sweep {
             return false;
         };
         self.account.clone_from(account);
-        budget.spend(Item::LogEntry, pauses.throttles.len());
+        budget.spend(Item::LogEntry, pauses.throttles.len() + pauses.out_of_credit.len());
         if !pauses.expire(now) {
             state.pauses.remove(&self.account);
+        }
+        true
+    }
+
+    fn next_pacers(&mut self, state: &mut DurableState, now: Now, budget: &mut Budget) -> bool {
+        let later = (Bound::Excluded(self.paced_account.as_str()), Bound::Unbounded);
+        let Some((account, pacers)) = state.pacers.range_mut::<str, _>(later).next() else {
+            return false;
+        };
+        self.paced_account.clone_from(account);
+        budget.spend(Item::LogEntry, pacers.len());
+        pacers.retain(|_, pacer| pacer.learned.until > now.at);
+        if pacers.is_empty() {
+            state.pacers.remove(&self.paced_account);
         }
         true
     }

@@ -13,8 +13,10 @@ pub struct Tally {
     pub direct_grants: u64,
     pub late_grants: u64,
     /// Indexed by [`Reason`].
-    denials: [u64; 4],
+    denials: [u64; 5],
     pub throttles: u64,
+    /// Reports that came too late to settle their grants.
+    pub late_reports: u64,
     pub invalid: u64,
     pub never_fit: u64,
     pub at_cap: u64,

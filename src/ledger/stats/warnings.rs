@@ -10,6 +10,7 @@ use crate::ledger::call::Cap;
 use crate::ledger::time::{Instant, MINUTE, Now};
 
 const REPEAT_AFTER: Duration = MINUTE;
+const MAX_QUOTED_CHARS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Warning {
@@ -24,10 +25,41 @@ pub enum Warning {
         length: Duration,
         is_forward: bool,
     },
+    Header {
+        provider: String,
+        limit: String,
+        header: String,
+        /// `None` if it was needed, and missing.
+        text: Option<String>,
+    },
+    CappedPause {
+        provider: String,
+        asked: Duration,
+        pause: Duration,
+    },
 }
 
-/// An account, the position of its limit, a cap, and whether that is reached.
-type Subject = (AccountId, Option<usize>, Cap, bool);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    /// With whether it is reached.
+    Cap(Cap, bool),
+    Header,
+    CappedPause,
+}
+
+/// An account, the position of its limit, and what is wrong.
+type Subject = (AccountId, Option<usize>, Topic);
+
+impl Warning {
+    pub(crate) fn header(provider: &str, limit: &str, header: &str, text: Option<&str>) -> Self {
+        Self::Header {
+            provider: provider.to_owned(),
+            limit: limit.to_owned(),
+            header: header.to_owned(),
+            text: text.map(|text| text.chars().take(MAX_QUOTED_CHARS).collect()),
+        }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Warnings {
@@ -72,6 +104,20 @@ impl fmt::Display for Warning {
                     "{provider:?} is {state} its cap of {cap} {what}; calls that need one more {refusal}"
                 )
             }
+            Self::Header { provider, limit, header, text } => {
+                write!(f, "limit {limit:?} of {provider:?} cannot read the header {header}")?;
+                match text {
+                    Some(list) if list.contains(',') => write!(f, ", {list:?}; for a list, set header_position"),
+                    Some(text) => write!(f, ", {text:?}"),
+                    None => f.write_str(", which a success lacked, so its amount stays unknown"),
+                }
+            }
+            Self::CappedPause { provider, asked, pause } => write!(
+                f,
+                "{provider:?} asked for a pause of {}, which max_pause has cut to {}",
+                format_duration(*asked),
+                format_duration(*pause),
+            ),
             Self::ClockStep { length, is_forward } => write!(
                 f,
                 "the wall clock stepped {} by {}; calendar limits follow it, and the others do not",

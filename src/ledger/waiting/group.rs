@@ -64,10 +64,9 @@ impl Group {
 
     pub(crate) fn insert(&mut self, waiter: &Waiter, accounts: &Accounts) {
         for (position, candidate) in waiter.candidates.iter().enumerate() {
-            let constraints = candidate
-                .checks
-                .iter()
-                .map(|check| check.constraint.clone());
+            // A waiter that is short on a counter does not hold up one that costs nothing there.
+            let checks = candidate.checks.iter().filter(|check| !check.is_free());
+            let constraints = checks.map(|check| check.constraint.clone());
             self.queue
                 .insert((waiter.rank, position), constraints.collect());
             let mut limits = candidate

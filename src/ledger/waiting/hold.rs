@@ -27,11 +27,12 @@ impl Hold {
             let limit = checks[obstacle.check].limit(&quotas.accounts);
             limit.map_or(&[][..], |limit| &limit.per)
         };
-        let is_paused = obstacles.iter().any(|it| it.reason == Reason::Paused);
+        let is_pause = |it: &Obstacle| matches!(it.reason, Reason::Paused | Reason::OutOfCredit);
+        let is_paused = obstacles.iter().any(is_pause);
         let labelled = obstacles.iter().filter(|it| !per(it).is_empty());
         let labels = labelled.max_by_key(|it| it.wait).map_or(&[][..], per);
         let blocking = obstacles.iter().filter(|obstacle| match is_paused {
-            true => obstacle.reason == Reason::Paused,
+            true => is_pause(obstacle),
             false => labels.iter().all(|label| per(obstacle).contains(label)),
         });
 

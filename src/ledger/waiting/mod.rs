@@ -163,7 +163,7 @@ impl Waiting {
     ) {
         let name = match &change {
             Change::Counter(set, _) => state.sets.definition(*set).map(|it| &it.account),
-            Change::Account(account) | Change::Pause { account, .. } => Some(account),
+            Change::Account(account) | Change::Pace(account, _) | Change::Pause { account, .. } => Some(account),
         };
         let account = name.and_then(|name| accounts.get(name));
         let Some(account) = account.filter(|id| self.groups.get(accounts.group(*id)).is_some())
@@ -173,6 +173,7 @@ impl Waiting {
         self.groups
             .change(accounts.group(account), |group| match change {
                 Change::Counter(set, key) => group.queue.release(&Constraint::Counter(set, key)),
+                Change::Pace(_, key) => group.queue.release(&Constraint::Pause(account, key)),
                 Change::Account(_) => group.queue.release_all(),
                 Change::Pause { key, from, to, .. } => group.follow_pause(account, key, from, to),
             });

@@ -1,6 +1,7 @@
-//! A provider's response to a pause. No IO happens here, and no clock is read.
+//! Reading a provider's response. No IO happens here, and no clock is read.
 
 mod exhausted;
+mod mapped;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -10,8 +11,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use value::When;
+pub use self::mapped::{Count, Figures};
+use self::value::When;
+use crate::config::ResponseRule;
 
+const MAX_BODY_BYTES: usize = 8 << 10;
+/// Other server errors come from gateways and outages, whose waits are not about the quota.
+const OVERLOADED: [u32; 2] = [503, 529];
 /// Resets are often whole seconds, so one that seems to have come may be up to a second away.
 const SHORTEST_RESET: Duration = Duration::from_secs(1);
 
@@ -22,6 +28,8 @@ pub struct Response {
     /// Names are in lower case.
     headers: BTreeMap<String, String>,
     retry_after: Duration,
+    /// In lower case, as far as that is ASCII.
+    body: String,
 }
 
 /// What a response says about the calls after it.
@@ -48,57 +56,81 @@ impl Response {
             http_status,
             headers: folded,
             retry_after,
+            body: String::new(),
         }
     }
 
-    /// What [`Self::new`] takes.
-    pub fn into_parts(self) -> (u32, BTreeMap<String, String>, Duration) {
-        (self.http_status, self.headers, self.retry_after)
+    pub fn with_body(self, mut body: String) -> Self {
+        let mut ends = (0..=MAX_BODY_BYTES).rev();
+        body.truncate(ends.find(|end| body.is_char_boundary(*end)).unwrap_or(0));
+        body.make_ascii_lowercase();
+        Self { body, ..self }
     }
 
-    /// `max_pause` caps waits read from headers, but not the caller's own `retry_after`.
+    /// What [`Self::new`] takes, and the body.
+    pub fn into_parts(self) -> (u32, BTreeMap<String, String>, Duration, String) {
+        (self.http_status, self.headers, self.retry_after, self.body)
+    }
+
+    pub(super) fn http_status(&self) -> u32 {
+        self.http_status
+    }
+
+    /// Whether the caller itself has given a wait.
+    pub(super) fn has_own_wait(&self) -> bool {
+        !self.retry_after.is_zero()
+    }
+
+    pub(super) fn matches(&self, rule: &ResponseRule) -> bool {
+        let mut statuses = rule.statuses.iter();
+        (rule.statuses.is_empty() || statuses.any(|range| range.contains(&self.http_status)))
+            && (rule.body.as_ref()).is_none_or(|text| self.body.contains(&text.to_ascii_lowercase()))
+    }
+
+    /// `max_pause` caps waits read from the response, but not the caller's own `retry_after`.
     pub fn signal(&self, wall: Timestamp, max_pause: Duration) -> Signal {
-        if !self.retry_after.is_zero() {
+        if self.has_own_wait() {
             return Signal::Pause(self.retry_after);
         }
         match self.http_status {
             ..200 => Signal::Nothing,
             200..400 => Signal::Success,
-            400.. => match self.refusal(self.date(wall)) {
-                Signal::Pause(wait) => Signal::Pause(wait.min(max_pause)),
-                other => other,
+            500.. if !OVERLOADED.contains(&self.http_status) => Signal::Nothing,
+            400.. => match self.stated_wait(wall) {
+                Some(wait) => Signal::Pause(wait.min(max_pause)),
+                None if self.is_throttle() => Signal::BackOff,
+                None => Signal::Nothing,
             },
         }
     }
 
-    /// A mapped `remaining_header`, named in lower case. Of repeated values, the lowest.
-    pub fn remaining(&self, header: &str) -> Option<u64> {
-        self.values(header, value::count).min()
-    }
-
-    /// A mapped `reset_header`, named in lower case, as time from now: zero if it has passed, and
-    /// not capped. Of repeated values, the latest.
-    pub fn reset(&self, header: &str, wall: Timestamp) -> Option<Duration> {
-        self.longest(header, value::reset, self.date(wall))
-    }
-
-    fn refusal(&self, now: Timestamp) -> Signal {
+    /// The wait that the caller, the headers or the body name.
+    pub(super) fn stated_wait(&self, wall: Timestamp) -> Option<Duration> {
+        if self.has_own_wait() || self.headers.is_empty() && self.body.is_empty() {
+            return self.has_own_wait().then_some(self.retry_after);
+        }
+        let now = self.date(wall);
         let usable = |header, read| self.longest(header, read, now).filter(|w| !w.is_zero());
-        let asked = usable("retry-after-ms", value::milliseconds)
-            .or_else(|| usable("retry-after", value::retry_after));
-        if let Some(wait) = asked {
-            return Signal::Pause(wait);
-        }
-        let exhausted = exhausted::quotas(self);
-        let throttled = self.http_status == 429 || self.http_status == 403 && !exhausted.is_empty();
-        if !throttled {
-            return Signal::Nothing;
-        }
-        let resets = exhausted.into_iter().flatten();
-        match resets.map(|reset| reset.wait(now)).max() {
-            Some(wait) => Signal::Pause(wait.max(SHORTEST_RESET)),
-            None => Signal::BackOff,
-        }
+        let reset = || {
+            let resets = self.is_throttle().then(|| exhausted::quotas(self))?;
+            let resets = resets.into_iter().flatten().map(|reset| reset.wait(now));
+            resets.max().map(|wait| wait.max(SHORTEST_RESET))
+        };
+        usable("retry-after-ms", value::milliseconds)
+            .or_else(|| usable("retry-after", value::retry_after))
+            .or_else(reset)
+            .or_else(|| self.retry_delay().map(|it| it.wait(now)).filter(|it| !it.is_zero()))
+    }
+
+    fn is_throttle(&self) -> bool {
+        self.http_status == 429 || self.http_status == 403 && !exhausted::quotas(self).is_empty()
+    }
+
+    /// Google's APIs say `"retryDelay": "39s"`. The body may be cut short, so it is not parsed.
+    fn retry_delay(&self) -> Option<When> {
+        let (_, rest) = self.body.split_once("retrydelay")?;
+        let value = rest.trim_start_matches(['"', '\'', '\\', ':', ' ']);
+        value::retry_after(value.split(['"', '\'', '\\']).next()?)
     }
 
     /// The provider's own clock where it shows it, since ours may differ.

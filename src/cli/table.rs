@@ -47,7 +47,10 @@ fn limit_cells(limit: &LimitStatus) -> [String; LIMIT_COLUMNS.len()] {
     let (used, remaining) = match (limit.source(), limit.remaining()) {
         (AmountSource::Unknown, 0) => ("all".to_owned(), "0".to_owned()),
         (AmountSource::Unknown, _) => (format!("{}/?", limit.used()), "?".to_owned()),
-        (_, left) => (format!("{}/{}", limit.used(), limit.capacity), left.to_string()),
+        (_, left) => (
+            format!("{}/{}", limit.used(), limit.capacity),
+            left.to_string(),
+        ),
     };
     [
         printable(&format!("{}{}", limit.name, labels.collect::<String>())),

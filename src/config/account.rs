@@ -13,7 +13,15 @@ use super::text::quoted;
 use super::{MAX_LIMITS, MAX_MEMBERS, profile, responses};
 
 const DEFAULT_MAX_PAUSE: Duration = MINUTE.saturating_mul(10);
-const PROVIDER_KEYS: &[&str] = &["limits", "margin", "pause_per", "max_pause", "adapt", "api", "responses"];
+const PROVIDER_KEYS: &[&str] = &[
+    "limits",
+    "margin",
+    "pause_per",
+    "max_pause",
+    "adapt",
+    "api",
+    "responses",
+];
 const POOL_KEYS: &[&str] = &["providers", "limits", "margin"];
 
 /// An account that `--limit` flags may still add to. Its locations are for `PolicyBuilder`'s errors.
@@ -119,11 +127,18 @@ impl<'a> AccountBuilder<'a> {
     }
 
     pub(crate) fn push(&mut self, limit: Limit, location: Location<'_>) -> Result<()> {
-        let Account { limits, responses, adapt, .. } = &mut self.account;
+        let Account {
+            limits,
+            responses,
+            adapt,
+            ..
+        } = &mut self.account;
         let mut exhausted = responses.iter().flat_map(|rule| &rule.exhausts);
-        let is_learned = *adapt || limit.has_limit_header() || exhausted.any(|it| *it == limit.name);
+        let is_learned =
+            *adapt || limit.has_limit_header() || exhausted.any(|it| *it == limit.name);
         if limit.amount == UNKNOWN_AMOUNT && !is_learned {
-            let fix = "write a number, or give the limit a limit_header or the provider adapt = true";
+            let fix =
+                "write a number, or give the limit a limit_header or the provider adapt = true";
             return Err(location.error("nothing would find this limit's amount", fix));
         }
         if !limit.name.is_empty() && limits.iter().any(|other| other.name == limit.name) {

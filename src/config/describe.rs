@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::duration::{DAY, HOUR, MINUTE, WEEK, format_duration};
 use super::naming::{amount_name, conditions};
-use super::policy::{Account, HeaderMapping, Kind, Limit, Period, Policy, REQUESTS, ResponseRule, Schedule};
+use super::policy::{
+    Account, HeaderMapping, Kind, Limit, Period, Policy, REQUESTS, ResponseRule, Schedule,
+};
 use super::text::printable;
 
 /// Providers, then pools, with a line for each limit. Every line ends in a line break.
@@ -44,9 +46,16 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
         ));
     }
     if account.adapt {
-        lines.push("  after a throttle, it paces them at the rate that the provider accepts".to_owned());
+        lines.push(
+            "  after a throttle, it paces them at the rate that the provider accepts".to_owned(),
+        );
     }
-    lines.extend(account.responses.iter().map(|rule| format!("  {}", describe_rule(rule))));
+    lines.extend(
+        account
+            .responses
+            .iter()
+            .map(|rule| format!("  {}", describe_rule(rule))),
+    );
     lines
 }
 
@@ -59,7 +68,7 @@ fn describe_limit(limit: &Limit) -> String {
         Kind::Sliding { window } => format!("at most {amount} in any {}", format_duration(*window)),
         Kind::Bucket { window, burst } => format!(
             "a bucket of {} that refills evenly by {amount} every {}",
- amount_name(*burst),
+            amount_name(*burst),
             format_duration(*window)
         ),
         Kind::Calendar(schedule) => format!("at most {amount} {}", describe_schedule(schedule)),
@@ -87,13 +96,38 @@ fn describe_limit(limit: &Limit) -> String {
     clauses.join("; ")
 }
 
-fn describe_schedule(Schedule { period, timezone, offset }: &Schedule) -> String {
-    const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-    let (days, seconds) = (offset.as_secs() / DAY.as_secs(), offset.as_secs() % DAY.as_secs());
-    let time = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+fn describe_schedule(
+    Schedule {
+        period,
+        timezone,
+        offset,
+    }: &Schedule,
+) -> String {
+    const WEEKDAYS: [&str; 7] = [
+        "Monday",
+        "Tuesday",
+        "Wednesday",
+        "Thursday",
+        "Friday",
+        "Saturday",
+        "Sunday",
+    ];
+    let (days, seconds) = (
+        offset.as_secs() / DAY.as_secs(),
+        offset.as_secs() % DAY.as_secs(),
+    );
+    let time = format!(
+        "{:02}:{:02}:{:02}",
+        seconds / 3600,
+        seconds / 60 % 60,
+        seconds % 60
+    );
     let (name, start) = match *period {
         Period::Month => ("month".to_owned(), format!("day {} at {time}", days + 1)),
-        Period::Every(WEEK) => ("week".to_owned(), format!("{} at {time}", WEEKDAYS[days as usize])),
+        Period::Every(WEEK) => (
+            "week".to_owned(),
+            format!("{} at {time}", WEEKDAYS[days as usize]),
+        ),
         Period::Every(DAY) => ("day".to_owned(), time),
         Period::Every(HOUR) => ("hour".to_owned(), time),
         Period::Every(MINUTE) => ("minute".to_owned(), time),
@@ -112,29 +146,57 @@ fn describe_headers(mapping: &HeaderMapping) -> Vec<String> {
         Some(reset) => format!("follows the headers {count} and {reset}"),
         None => format!("follows the header {count}"),
     });
-    let amount = mapping.limit.as_ref().map(|limit| format!("takes its amount from {limit}"));
-    let position = mapping.position.map(|position| format!("reads member {position} of a list"));
+    let amount = mapping
+        .limit
+        .as_ref()
+        .map(|limit| format!("takes its amount from {limit}"));
+    let position = mapping
+        .position
+        .map(|position| format!("reads member {position} of a list"));
     let matches = mapping.matches.iter();
     let matches = matches.map(|(name, value)| format!("only from responses with {name}: {value}"));
-    [follows, amount, position].into_iter().flatten().chain(matches).collect()
+    [follows, amount, position]
+        .into_iter()
+        .flatten()
+        .chain(matches)
+        .collect()
 }
 
 fn describe_rule(rule: &ResponseRule) -> String {
-    let statuses = rule.statuses.iter().map(|range| match range.start() == range.end() {
-        true => range.start().to_string(),
-        false => format!("{}xx", range.start() / 100),
-    });
+    let statuses = rule
+        .statuses
+        .iter()
+        .map(|range| match range.start() == range.end() {
+            true => range.start().to_string(),
+            false => format!("{}xx", range.start() / 100),
+        });
     let mut response = match rule.statuses.is_empty() {
         true => "any response".to_owned(),
         false => format!("a {}", statuses.collect::<Vec<_>>().join(" or ")),
     };
-    response.extend(rule.body.as_ref().map(|body| format!(" that says {body:?}")));
+    response.extend(
+        rule.body
+            .as_ref()
+            .map(|body| format!(" that says {body:?}")),
+    );
     let effects = [
-        rule.out_of_credit.then(|| "means that the credit is spent".to_owned()),
-        rule.exhausts.as_ref().map(|limit| format!("exhausts {limit}")),
-        rule.pause.map(|it| format!("pauses for {} unless it names a wait", format_duration(it))),
+        rule.out_of_credit
+            .then(|| "means that the credit is spent".to_owned()),
+        rule.exhausts
+            .as_ref()
+            .map(|limit| format!("exhausts {limit}")),
+        rule.pause
+            .map(|it| format!("pauses for {} unless it names a wait", format_duration(it))),
         rule.ignore.then(|| "is no throttle".to_owned()),
-        rule.refund.then(|| "costs nothing where a limit refunds".to_owned()),
+        rule.refund
+            .then(|| "costs nothing where a limit refunds".to_owned()),
     ];
-    format!("{response} {}", effects.into_iter().flatten().collect::<Vec<_>>().join(", and "))
+    format!(
+        "{response} {}",
+        effects
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", and ")
+    )
 }

@@ -31,13 +31,19 @@ pub(super) fn mapping(fields: &Fields<'_>, kind: &Kind) -> Result<Option<Box<Hea
         fields.forbid(&["reset_header"], "on a bucket", fix)?;
     }
     if mapping.remaining.is_some() {
-        fields.forbid(&["used_header"], "beside remaining_header", "keep one of them")?;
+        fields.forbid(
+            &["used_header"],
+            "beside remaining_header",
+            "keep one of them",
+        )?;
     } else if mapping.used.is_none() {
         let context = "without remaining_header or used_header";
         fields.forbid(&["reset_header"], context, "map both, or neither")?;
         if mapping.limit.is_none() {
             let fix = "add remaining_header, used_header or limit_header";
-            return fields.forbid(KEYS, "without a mapped header", fix).map(|()| None);
+            return fields
+                .forbid(KEYS, "without a mapped header", fix)
+                .map(|()| None);
         }
     }
     Ok(Some(Box::new(mapping)))
@@ -68,7 +74,10 @@ fn matches(node: Node<'_>) -> Result<Vec<(String, String)>> {
         let location = entry.location();
         let header = name(entry.key).map_err(|error| location.locate(error))?;
         let what = format!("the value to match for {header}");
-        Ok((header, location.check_length(&what, entry.text()?.trim(), MAX_LABEL_BYTES)?))
+        Ok((
+            header,
+            location.check_length(&what, entry.text()?.trim(), MAX_LABEL_BYTES)?,
+        ))
     };
     entries.into_iter().map(pair).collect()
 }

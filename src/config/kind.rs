@@ -25,7 +25,11 @@ pub(super) fn kind(
     let location = node.location();
     let name = fields.read("kind", |node| node.parse(kind_name))?;
     let name = name.unwrap_or("sliding");
-    for (key, its_kind) in [("burst", "bucket"), ("timezone", "calendar"), ("starts", "calendar")] {
+    for (key, its_kind) in [
+        ("burst", "bucket"),
+        ("timezone", "calendar"),
+        ("starts", "calendar"),
+    ] {
         if name != its_kind {
             let fix = format!("remove it, or set kind = \"{its_kind}\"");
             fields.forbid(&[key], &format!("on a {name} limit"), &fix)?;
@@ -35,13 +39,22 @@ pub(super) fn kind(
         node.parse(|text| rate.refuse_fraction(text))?;
     }
     if rate.amount == UNKNOWN_AMOUNT {
-        fields.forbid(&["burst"], "without an amount", "remove it, or write a number in the rate")?;
+        fields.forbid(
+            &["burst"],
+            "without an amount",
+            "remove it, or write a number in the rate",
+        )?;
     }
     Ok(match name {
         "bucket" => Kind::Bucket {
-            window: rate.whole_window(fixed_window(rate.window, location)?).ok_or_else(|| {
-                location.error("this fraction is too fine", "round it, or use a longer window")
-            })?,
+            window: rate
+                .whole_window(fixed_window(rate.window, location)?)
+                .ok_or_else(|| {
+                    location.error(
+                        "this fraction is too fine",
+                        "round it, or use a longer window",
+                    )
+                })?,
             burst: fields
                 .read("burst", |node| node.parse(parse_amount))?
                 .unwrap_or(rate.amount.div_ceil(rate.divisor)),
@@ -87,10 +100,14 @@ fn period(window: Window, margin: Duration, location: Location<'_>) -> Result<Pe
     let Window::Fixed(length) = window else {
         return Ok(Period::Month);
     };
-    let divides_a_day = length.subsec_nanos() == 0 && DAY.as_secs().is_multiple_of(length.as_secs());
+    let divides_a_day =
+        length.subsec_nanos() == 0 && DAY.as_secs().is_multiple_of(length.as_secs());
     if !divides_a_day && length != WEEK {
         return Err(location.error(
-            format!("a calendar limit cannot reset every {}", format_duration(length)),
+            format!(
+                "a calendar limit cannot reset every {}",
+                format_duration(length)
+            ),
             "use a month, a week, or whole seconds that divide a day; or remove kind for a sliding \
              window",
         ));
@@ -111,7 +128,10 @@ fn period(window: Window, margin: Duration, location: Location<'_>) -> Result<Pe
 fn offset(text: &str, period: Period) -> Result<Duration> {
     let start = text.trim().parse::<DateTime>().ok();
     // The parser would drop a UTC offset, and the boundary would be hours out.
-    let has_zone = text.trim().get(10..).is_some_and(|time| time.contains(['+', '-', '[']));
+    let has_zone = text
+        .trim()
+        .get(10..)
+        .is_some_and(|time| time.contains(['+', '-', '[']));
     let start = start.filter(|it| !has_zone && it.subsec_nanosecond() == 0).ok_or_else(|| {
         let fix = "write one boundary, as in 2026-01-03 or \"2026-01-03 09:30\", and its zone in timezone";
         ConfigError::new(format!("{} is not a date with an optional time", quoted(text)), fix)

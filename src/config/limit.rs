@@ -15,7 +15,9 @@ use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES, headers};
 
 const COMMON_KEYS: &[&str] = &["name", "per", "match"];
 const IN_FLIGHT_KEYS: &[&str] = &["in_flight", "lease"];
-const RATE_KEYS: &[&str] = &["rate", "kind", "unit", "burst", "timezone", "starts", "refund", "pace"];
+const RATE_KEYS: &[&str] = &[
+    "rate", "kind", "unit", "burst", "timezone", "starts", "refund", "pace",
+];
 const REQUEST_WORDS: &[&str] = &[
     "r", "req", "reqs", "request", "requests", "call", "calls", "query", "queries", "hits",
     "times", "x",
@@ -32,7 +34,8 @@ pub(super) struct Parent {
 /// A sliding limit with an empty name, which `assign_default_names` fills in.
 pub(super) fn from_rate(text: &str, location: Location<'_>, parent: Parent) -> Result<Limit> {
     let rate = parse_rate(text).map_err(|error| location.locate(error))?;
-    rate.refuse_fraction(text).map_err(|error| location.locate(error))?;
+    rate.refuse_fraction(text)
+        .map_err(|error| location.locate(error))?;
     let window = fixed_window(rate.window, location)?;
     Ok(Limit {
         unit: unit(&rate, None, location)?,
@@ -87,7 +90,11 @@ fn with_defaults(amount: u64, kind: Kind) -> Limit {
 
 fn in_flight(count: Node<'_>, fields: &Fields<'_>) -> Result<Limit> {
     let fix = "remove it, or move it to a limit of its own with a rate";
-    fields.forbid(&[RATE_KEYS, headers::KEYS].concat(), "beside in_flight", fix)?;
+    fields.forbid(
+        &[RATE_KEYS, headers::KEYS].concat(),
+        "beside in_flight",
+        fix,
+    )?;
     let lease = fields.read("lease", |node| node.duration(MILLISECOND..=DAY))?;
     let lease = lease.unwrap_or(MINUTE);
     Ok(with_defaults(

@@ -27,7 +27,10 @@ mod warnings;
 pub use describe::describe;
 pub use duration::{format_duration, parse_duration};
 pub use error::ConfigError;
-pub use policy::{Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS, ResponseRule, Schedule, UNKNOWN_AMOUNT};
+pub use policy::{
+    Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS, ResponseRule,
+    Schedule, UNKNOWN_AMOUNT,
+};
 pub use text::{nearest, printable};
 pub use warnings::warnings;
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::duration::{self, DAY, HOUR, MINUTE, SECOND};
 use super::error::{ConfigError, Result};
 use super::lexer::{Number, Token, tokenize};
-use super::policy::{MAX_AMOUNT, REQUESTS, UNKNOWN_AMOUNT};
 use super::naming::window_name;
+use super::policy::{MAX_AMOUNT, REQUESTS, UNKNOWN_AMOUNT};
 use super::text::quoted;
 
 pub(super) const MAX_WINDOW: Duration = DAY.saturating_mul(31);
@@ -62,9 +62,15 @@ impl Rate {
         let fix = rewrite.map_or("round it".to_owned(), |window| {
             let unit = self.unit.as_ref().map(|unit| format!(" {unit}"));
             let (unit, window) = (unit.unwrap_or_default(), window_name(window));
-            format!("write {}{unit}/{window}, or use kind = \"bucket\"", self.amount)
+            format!(
+                "write {}{unit}/{window}, or use kind = \"bucket\"",
+                self.amount
+            )
         });
-        Err(ConfigError::new(format!("{} has a fractional amount", quoted(text)), fix))
+        Err(ConfigError::new(
+            format!("{} has a fractional amount", quoted(text)),
+            fix,
+        ))
     }
 }
 
@@ -102,7 +108,10 @@ pub(super) fn parse_amount(text: &str) -> Result<u64> {
     let fix = "write a whole number, as in 40";
     match take_amount(&tokenize(text, fix)?, text, fix)? {
         (amount, 1, []) => Ok(amount),
-        (.., []) => Err(ConfigError::new(format!("{} has a fractional amount", quoted(text)), fix)),
+        (.., []) => Err(ConfigError::new(
+            format!("{} has a fractional amount", quoted(text)),
+            fix,
+        )),
         _ => Err(ConfigError::new(
             format!("{} is not an amount", quoted(text)),
             fix,

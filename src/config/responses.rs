@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::MAX_LABEL_BYTES;
 use super::document::Node;
 use super::duration::MILLISECOND;
 use super::error::{ConfigError, Location, Result};
@@ -9,10 +10,17 @@ use super::fields::Fields;
 use super::policy::{Kind, Limit, ResponseRule};
 use super::rate::MAX_WINDOW;
 use super::text::{nearest, quoted};
-use super::MAX_LABEL_BYTES;
 
 pub(super) const MAX_RULES: usize = 32;
-const KEYS: &[&str] = &["status", "body", "pause", "exhausts", "out_of_credit", "refund", "ignore"];
+const KEYS: &[&str] = &[
+    "status",
+    "body",
+    "pause",
+    "exhausts",
+    "out_of_credit",
+    "refund",
+    "ignore",
+];
 
 pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
     let fix = "write responses = [{ status = 403, body = \"rate limit\", pause = \"60s\" }]";
@@ -20,7 +28,8 @@ pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
     let flag = |key| Ok::<_, ConfigError>(fields.read(key, Node::boolean)?.unwrap_or(false));
     let statuses = fields.get("status").map(Node::items).unwrap_or_default();
     let statuses = statuses.into_iter().map(|item| item.parse(statuses_in));
-    let body = |node: Node<'_>| (node.location()).check_length("body", node.text()?, MAX_LABEL_BYTES);
+    let body =
+        |node: Node<'_>| (node.location()).check_length("body", node.text()?, MAX_LABEL_BYTES);
     let rule = ResponseRule {
         statuses: statuses.collect::<Result<_>>()?,
         body: fields.read("body", body)?,
@@ -34,9 +43,15 @@ pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
     let (cause, fix) = if rule.statuses.is_empty() && rule.body.is_none() {
         ("would match every response", "give it a status or a body")
     } else if !holds_calls && !rule.refund && !rule.ignore {
-        ("does nothing", "add pause, exhausts, out_of_credit, refund or ignore")
+        (
+            "does nothing",
+            "add pause, exhausts, out_of_credit, refund or ignore",
+        )
     } else if holds_calls && rule.ignore {
-        ("both ignores a response and acts on it", "remove ignore, or the other effects")
+        (
+            "both ignores a response and acts on it",
+            "remove ignore, or the other effects",
+        )
     } else {
         return Ok(rule);
     };
@@ -45,8 +60,12 @@ pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
 
 /// Refuses a rule that these limits leave without effect.
 pub(super) fn check(rule: &ResponseRule, limits: &[Limit], location: Location<'_>) -> Result<()> {
-    let rates = limits.iter().filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
-    let names = rates.map(|limit| limit.name.as_str()).filter(|name| !name.is_empty());
+    let rates = limits
+        .iter()
+        .filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
+    let names = rates
+        .map(|limit| limit.name.as_str())
+        .filter(|name| !name.is_empty());
     if let Some(name) = &rule.exhausts
         && names.clone().all(|known| known != name)
     {

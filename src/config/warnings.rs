@@ -24,7 +24,10 @@ pub fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
             && account.responses.iter().any(|rule| rule.refund)
             && account.limits.iter().all(|limit| !limit.refund);
         buckets.chain(has_no_refunds.then(|| {
-            format!("a response rule of {} has refund, but none of its limits has", quoted(name))
+            format!(
+                "a response rule of {} has refund, but none of its limits has",
+                quoted(name)
+            )
         }))
     })
 }

@@ -36,7 +36,11 @@ impl Claim {
                 && let Some(counters) = state.set(set)
             {
                 let window = window_at(&counters.definition.rule, wall);
-                let rate = (window, counters.amount(&key).rate, cost_in(limit, cost).unwrap_or(0));
+                let rate = (
+                    window,
+                    counters.amount(&key).rate,
+                    cost_in(limit, cost).unwrap_or(0),
+                );
                 let known = shortest.entry(&limit.unit).or_insert(rate);
                 *known = rate.min(*known);
             }
@@ -49,7 +53,9 @@ impl Claim {
         };
         for (unit, (window, amount, cost)) in shortest {
             if amount < UNKNOWN_AMOUNT {
-                claim.seconds = claim.seconds.max(cost as f64 * window.as_secs_f64() / amount as f64);
+                claim.seconds = claim
+                    .seconds
+                    .max(cost as f64 * window.as_secs_f64() / amount as f64);
                 (claim.units, claim.window) = (claim.units + 1, claim.window.max(window));
             } else if unit != REQUESTS {
                 claim.cost = cost as f64;
@@ -106,7 +112,9 @@ impl ScopedCall<'_> {
         };
         let pace = pacer.learned;
         let weight = Claim::of(self.account, state, self.labels, settled).weight(&pace);
-        self.tell(state, |pacer, call| pacer.reweigh(call, weight - call.weight));
+        self.tell(state, |pacer, call| {
+            pacer.reweigh(call, weight - call.weight)
+        });
         state.note_sooner_pace(&self.account.name, self.key);
     }
 
@@ -119,18 +127,28 @@ impl ScopedCall<'_> {
     ) -> Option<Duration> {
         let (name, now) = (&self.account.name, (state.now().at, state.next_grant));
         if state.pacer(name, self.key).is_none() {
-            state.pacers.get(name).is_none_or(|all| all.len() < most).then_some(())?;
+            state
+                .pacers
+                .get(name)
+                .is_none_or(|all| all.len() < most)
+                .then_some(())?;
             let pace = Claim::of(self.account, state, self.labels, self.cost).first_pace();
             let until = Instant::NEVER;
             state.write_v2(&LearnedPace { until, ..pace }.into_record(name, self.key));
         }
         let max_pause = self.account.policy.max_pause;
-        let pause = self.tell(state, |pacer, call| pacer.count_throttle(call, stated, now, max_pause));
+        let pause = self.tell(state, |pacer, call| {
+            pacer.count_throttle(call, stated, now, max_pause)
+        });
         self.save(state);
         pause
     }
 
-    fn tell<T>(self, state: &mut Recorder, tell: impl FnOnce(&mut Pacer, PacedCall) -> T) -> Option<T> {
+    fn tell<T>(
+        self,
+        state: &mut Recorder,
+        tell: impl FnOnce(&mut Pacer, PacedCall) -> T,
+    ) -> Option<T> {
         let pace = state.pacer(&self.account.name, self.key)?.learned;
         let call = PacedCall {
             grant: self.grant,

@@ -141,8 +141,12 @@ fn account_status(
     let key = key::of(&account.policy.pause_per, labels).unwrap_or_default();
     let pacers = state.pacers.get(&account.name).into_iter().flatten();
     let pacers = pacers.inspect(|_| budget.spend(Item::LogEntry, 1));
-    let adapted_scopes = pacers.filter(|(key, it)| !key.is_empty() && it.learned.until > now.at).count();
-    let credit = state.out_of_credit(&account.name, &credit_key(&account.policy.pause_per, &key)).map(drop);
+    let adapted_scopes = pacers
+        .filter(|(key, it)| !key.is_empty() && it.learned.until > now.at)
+        .count();
+    let credit = state
+        .out_of_credit(&account.name, &credit_key(&account.policy.pause_per, &key))
+        .map(drop);
     let pauses = state.pauses.get(&account.name).into_iter();
     let throttles = pauses.flat_map(|pauses| &pauses.throttles);
     let throttles = throttles.inspect(|_| budget.spend(Item::LogEntry, 1));
@@ -159,7 +163,8 @@ fn account_status(
             .filter(|(key, it)| !key.is_empty() && it.until > now.at)
             .count(),
         is_out_of_credit: credit.is_some(),
-        adapted_rate: (state.pacer(&account.name, &key)).map_or(0.0, |it| it.learned.calls_a_second()),
+        adapted_rate: (state.pacer(&account.name, &key))
+            .map_or(0.0, |it| it.learned.calls_a_second()),
         adapted_scopes,
         tally: stats.tally(id).clone(),
     }
@@ -202,7 +207,10 @@ fn limit_status(
 fn fullest(set: &mut CurrentSet<'_>, budget: &mut Budget) -> CounterKey {
     let (mut walk, mut most) = (Walk::default(), 0.0);
     // While all are idle, any amount that a header has stated says more than the configured one.
-    let mut fullest = set.amount_after(None).map(|(key, _)| key.to_owned()).unwrap_or_default();
+    let mut fullest = set
+        .amount_after(None)
+        .map(|(key, _)| key.to_owned())
+        .unwrap_or_default();
     for _ in 0..MAX_SEARCHED {
         let Some((key, counter)) = set.next(&mut walk) else {
             break;

@@ -130,8 +130,9 @@ impl From<v1::ReportRequest> for Report {
             cost: request.cost,
             unused: request.unused,
             in_progress: request.in_progress,
-            response: Response::new(request.http_status, request.headers, retry_after).with_body(request.body),
- remaining: request.remaining,
+            response: Response::new(request.http_status, request.headers, retry_after)
+                .with_body(request.body),
+            remaining: request.remaining,
         }
     }
 }
@@ -149,7 +150,8 @@ impl From<Report> for v1::ReportRequest {
             http_status,
             headers,
             retry_after_ms: exact_millis(retry_after),
- body, remaining: report.remaining,
+            body,
+            remaining: report.remaining,
         }
     }
 }
@@ -159,7 +161,7 @@ impl From<Reported> for v1::ReportResponse {
         Self {
             paused_ms: millis(reported.paused),
             lease_ms: millis(reported.lease),
- too_late: reported.is_too_late,
+            too_late: reported.is_too_late,
         }
     }
 }
@@ -168,7 +170,8 @@ impl From<v1::ReportResponse> for Reported {
     fn from(response: v1::ReportResponse) -> Self {
         Self {
             paused: from_millis(response.paused_ms),
-            lease: from_millis(response.lease_ms), is_too_late: response.too_late,
+            lease: from_millis(response.lease_ms),
+            is_too_late: response.too_late,
         }
     }
 }

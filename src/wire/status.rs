@@ -83,7 +83,10 @@ impl From<AccountStatus> for ProviderStatus {
             paused_scopes: status.paused_scopes,
             grants: status.tally.grants,
             denials: status.tally.all_denials(),
-            throttles: status.tally.throttles, is_out_of_credit: status.is_out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: status.adapted_scopes,
+            throttles: status.tally.throttles,
+            is_out_of_credit: status.is_out_of_credit,
+            adapted_rate: status.adapted_rate,
+            adapted_scopes: status.adapted_scopes,
         }
     }
 }
@@ -103,7 +106,10 @@ impl From<ProviderStatus> for v1::ProviderStatus {
             paused_scopes: saturate(status.paused_scopes),
             grants: status.grants,
             denials: status.denials,
-            throttles: status.throttles,out_of_credit: status.is_out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: saturate(status.adapted_scopes),
+            throttles: status.throttles,
+            out_of_credit: status.is_out_of_credit,
+            adapted_rate: status.adapted_rate,
+            adapted_scopes: saturate(status.adapted_scopes),
         }
     }
 }
@@ -122,7 +128,10 @@ impl From<v1::ProviderStatus> for ProviderStatus {
             paused_scopes: status.paused_scopes as usize,
             grants: status.grants,
             denials: status.denials,
-            throttles: status.throttles,is_out_of_credit: status.out_of_credit, adapted_rate: status.adapted_rate, adapted_scopes: status.adapted_scopes as usize,
+            throttles: status.throttles,
+            is_out_of_credit: status.out_of_credit,
+            adapted_rate: status.adapted_rate,
+            adapted_scopes: status.adapted_scopes as usize,
         }
     }
 }

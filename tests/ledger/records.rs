@@ -5,10 +5,13 @@ use crate::rig::*;
 const CONFIG: &str = "
 [providers.api]
 pause_per = ['user']
+adapt = true
+responses = [{ status = 402, out_of_credit = true }]
 limits = [
   { rate = '50/min', remaining_header = 'left', reset_header = 'reset' },
   { rate = '900/min', unit = 'tokens', per = ['user'], refund = true },
-  { rate = '900/hour', unit = 'tokens', kind = 'bucket', refund = true },
+  { rate = '900/hour', unit = 'tokens', kind = 'bucket', refund = true, limit_header = 'limit' },
+  { rate = '9M/month', kind = 'calendar', starts = '2026-01-03', pace = true },
   { rate = '90/day', kind = 'calendar', timezone = 'Asia/Tokyo' },
   { in_flight = 9 },
 ]";
@@ -25,10 +28,17 @@ fn busy_rig() -> (Rig, Grant) {
         rig.report(responded(
             &grants[2],
             429,
-            &[("left", "20"), ("reset", "30")],
+            &[("left", "20"), ("reset", "30"), ("limit", "800")],
         ));
         rig.control("api", Control::Pause(Some(Duration::from_nanos(1))));
     }
+    let labels = call().user("z").labels;
+    rig.report(Report {
+        labels,
+        provider: "api".into(),
+        response: Response::new(402, [].into(), Duration::ZERO),
+        ..Report::default()
+    });
     rig.reload(&CONFIG.replace("50/min", "60/2min"));
     let grant = rig.at(9_000).granted(tokens(5).user("e"));
     (rig, grant)

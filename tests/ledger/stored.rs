@@ -1,7 +1,8 @@
 //! A stored journal of each format, which every later build must open. Never write one anew.
 //!
 //! Format 1's has every kind of record, in a snapshot and after it. Format 2's is the same journal
-//! with one more entry: an extension that may be skipped, and then a grant of `plain`.
+//! with one more entry: an extension that may be skipped, and then a grant of `plain`. Its
+//! second, `learned`, has each kind of extension.
 
 use quota_arbiter::journal::Sqlite;
 
@@ -15,7 +16,11 @@ const GRANT_ID: &str =
     "i8CJh4S4wsUYgNDox864wsUYAANsbG0BA2FueQEGdG9rZW5z9AMBBHVzZXIDYWRhAQMyLBcfwEQ";
 
 fn open(journal: &[u8]) -> Rig {
-    let (folder, mut rig) = (tempfile::tempdir().unwrap(), Rig::new(CONFIG));
+    open_under(CONFIG, journal)
+}
+
+fn open_under(config: &str, journal: &[u8]) -> Rig {
+    let (folder, mut rig) = (tempfile::tempdir().unwrap(), Rig::new(config));
     std::fs::write(folder.path().join("journal.db"), journal).unwrap();
     rig.journal.clear();
     let stored = Sqlite::read(folder.path(), |entry| {
@@ -52,4 +57,24 @@ fn format_2_opens_with_the_records_on_both_sides_of_an_extension() {
     let mut rig = open(FORMAT_2);
     assert_eq!(rig.used("plain"), [7]);
     assert_eq!(rig.used("llm"), [50, 1000, 1778, 6, 2]);
+}
+
+#[test]
+fn format_2_opens_with_all_that_was_learned() {
+    let config = include_str!("format-2/learned/quota.toml");
+    let mut rig = open_under(config, include_bytes!("format-2/learned/journal.db"));
+    let mut status = |user| rig.status("api", &call().user(user).labels).remove(0);
+    let [cleared, throttled, unpaid] = ["cleared", "throttled", "unpaid"].map(&mut status);
+    assert_eq!(
+        (
+            cleared.adapted_rate,
+            (throttled.adapted_rate * 86_400.0).round()
+        ),
+        (0.0, 4_800.0)
+    );
+    assert_eq!(
+        (throttled.limits[0].capacity, unpaid.is_out_of_credit),
+        (200, true)
+    );
+    assert_eq!(rig.denied_ms(call().user("paced")), 8_640_000 - 22_000);
 }

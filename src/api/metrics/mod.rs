@@ -20,7 +20,7 @@ use self::names::*;
 use super::connection::{Connections, Usage};
 use super::reads::Reads;
 use crate::arbiter::Settings;
-use crate::ledger::{AccountStatus, Reason, Tally, Totals};
+use crate::ledger::{AccountStatus, AmountSource, Reason, Tally, Totals};
 use crate::service::{ProviderAccess, Service};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -148,7 +148,9 @@ fn add_status(encoder: &mut MetricsEncoder, status: &AccountStatus) {
     for limit in &status.limits {
         let labels = [provider, ("limit", &limit.name), ("unit", &limit.unit)];
         encoder.gauge(USED, &labels, limit.used);
-        encoder.gauge(CAPACITY, &labels, limit.capacity);
+        if limit.source != AmountSource::Unknown {
+            encoder.gauge(CAPACITY, &labels, limit.capacity);
+        }
         encoder.gauge(COUNTERS, &labels, limit.counters as u64);
     }
 }

@@ -36,7 +36,10 @@ pub(crate) const THROTTLES: Name = (
     "quota_throttles_total",
     "Reports that the provider throttled.",
 );
-pub(crate) const LATE_REPORTS: Name = ("quota_late_reports_total", "Reports that came too late to settle their grants.");
+pub(crate) const LATE_REPORTS: Name = (
+    "quota_late_reports_total",
+    "Reports that came too late to settle their grants.",
+);
 pub(crate) const WAITERS: Name = ("quota_waiters", "Calls that are waiting.");
 pub(crate) const WAITS: Name = (
     "quota_wait_seconds",

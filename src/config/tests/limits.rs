@@ -5,7 +5,14 @@ use super::*;
 #[test]
 fn each_kind_has_its_defaults() {
     let window = ms(1_000);
-    let utc = TimeZone::UTC;
+    let (timezone, offset) = (TimeZone::UTC, ms(0));
+    let calendar = |period| {
+        Kind::Calendar(Schedule {
+            period,
+            timezone: timezone.clone(),
+            offset,
+        })
+    };
     for (text, kind) in [
         ("{ rate = '2/s' }", Kind::Sliding { window }),
         (
@@ -28,17 +35,11 @@ fn each_kind_has_its_defaults() {
         ),
         (
             "{ rate = '2/month', kind = 'calendar' }",
-            Kind::Calendar {
-                period: Period::Month,
-                timezone: utc.clone(),
-            },
+            calendar(Period::Month),
         ),
         (
             "{ rate = '2/60s', kind = 'calendar' }",
-            Kind::Calendar {
-                period: Period::Minute,
-                timezone: utc,
-            },
+            calendar(Period::Every(ms(60_000))),
         ),
         ("{ in_flight = 2 }", Kind::InFlight { lease: ms(60_000) }),
         (
@@ -57,7 +58,7 @@ fn each_kind_has_its_defaults() {
 #[test]
 fn a_time_zone_keeps_its_iana_name_in_any_letter_case() {
     let text = "{ rate = '2/day', kind = 'calendar', timezone = 'america/los_angeles' }";
-    let Kind::Calendar { timezone, .. } = limit(text).kind else {
+    let Kind::Calendar(Schedule { timezone, .. }) = limit(text).kind else {
         panic!("not a calendar limit");
     };
     assert_eq!(timezone.iana_name(), Some("America/Los_Angeles"));
@@ -97,8 +98,9 @@ fn labels_are_sorted_match_values_are_text_and_headers_are_lower_case() {
         Vec::from_iter(limit.matches.values()),
         ["4.10", "true", "7", "Pro"]
     );
-    assert_eq!(limit.remaining_header.unwrap(), "x-ratelimit-remaining");
-    assert_eq!(limit.reset_header.unwrap(), "x-ratelimit-reset");
+    let headers = limit.headers.unwrap();
+    assert_eq!(headers.remaining.unwrap(), "x-ratelimit-remaining");
+    assert_eq!(headers.reset.unwrap(), "x-ratelimit-reset");
 }
 
 #[test]
@@ -156,7 +158,7 @@ fn a_bad_or_idle_key_is_refused() {
             "timezone does nothing",
         ),
         ("rate = '1/month', kind = 'bucket'", "no fixed length"),
-        ("rate = '1/2h', kind = 'calendar'", "cannot reset every 2h"),
+        ("rate = '1/7h', kind = 'calendar'", "cannot reset every 7h"),
         (
             "rate = '1/day', kind = 'calendar', timezone = 'Los Angeles'",
             "use an IANA name",

@@ -1,4 +1,5 @@
 mod accounts;
+mod feedback;
 mod limits;
 mod properties;
 mod rates;

@@ -68,6 +68,10 @@ const KEYS: &[&str] = &[
     "lease",
     "remaining_header",
     "reset_header",
+    "used_header",
+    "starts",
+    "pace",
+    "responses",
 ];
 
 fn grouped(amount: u64, separator: &str) -> String {
@@ -103,7 +107,11 @@ fn assert_sound(outcome: Result<Policy, ConfigError>, place: &str) {
                 .iter()
                 .all(|text| (1..=MAX_NAME_BYTES).contains(&text.len()))
         );
-        assert!(limit.reset_header.is_none() || limit.remaining_header.is_some());
+        if let Some(headers) = &limit.headers {
+            assert!(
+                headers.reset.is_none() || headers.remaining.is_some() || headers.used.is_some()
+            );
+        }
         if let Kind::Sliding { window } | Kind::Bucket { window, .. } = limit.kind {
             assert!((ms(1)..=ms(31 * 86_400_000)).contains(&window));
         }

@@ -116,7 +116,8 @@ impl Accounts {
             is_in_force: true,
             labels: labels.chain(&policy.pause_per).cloned().collect(),
             units: (limits().map(|limit| limit.unit.clone()))
-.chain(policy.adapt.then(|| REQUESTS.to_owned())).collect(),
+                .chain(policy.adapt.then(|| REQUESTS.to_owned()))
+                .collect(),
             smallest_margin: margins.filter(|margin| !margin.is_zero()).min(),
             members,
             policy,

@@ -40,7 +40,9 @@ impl Candidate {
         self.checks
             .iter()
             .filter_map(|check| match &check.constraint {
-                Constraint::Counter(set, key) if check.cost > 0 => Some((*set, key.as_str(), check)),
+                Constraint::Counter(set, key) if check.cost > 0 => {
+                    Some((*set, key.as_str(), check))
+                }
                 _ => None,
             })
     }
@@ -78,7 +80,9 @@ impl Candidate {
 
     fn check_fit(&self, accounts: &Accounts, state: &mut Recorder) -> Result<(), CallError> {
         for (set, key, check) in self.counters().filter(|(.., check)| check.cost > 1) {
-            let capacity = state.set(set).map_or(u64::MAX, |set| set.amount(key).capacity);
+            let capacity = state
+                .set(set)
+                .map_or(u64::MAX, |set| set.amount(key).capacity);
             if check.cost > capacity {
                 return Err(CallError::NeverFits {
                     provider: accounts[check.account].name.clone(),

@@ -56,8 +56,10 @@ impl Obstacle {
 impl Held {
     /// Whether some candidate may be clear within this time.
     pub(crate) fn is_worth_waiting(&self, time_left: Duration) -> bool {
-        let outlasts =
-            |it: &Obstacle| it.certainty == WaitCertainty::Certain && it.wait > time_left || it.reason == Reason::OutOfCredit;
+        let outlasts = |it: &Obstacle| {
+            it.certainty == WaitCertainty::Certain && it.wait > time_left
+                || it.reason == Reason::OutOfCredit
+        };
         !time_left.is_zero()
             && !self
                 .0
@@ -146,15 +148,29 @@ fn obstacle(
 
 /// What holds back all calls in a pause scope: a pause, spent credit or the pace of `adapt`.
 #[inline]
-fn pause(state: &Recorder, account: &Account, key: &str) -> Option<(Reason, Duration, WaitCertainty)> {
+fn pause(
+    state: &Recorder,
+    account: &Account,
+    key: &str,
+) -> Option<(Reason, Duration, WaitCertainty)> {
     let (now, end) = (state.now(), state.pause_end(&account.name, key));
     if !account.policy.responses.is_empty()
-        && let Some(probe) = next_probe(state, account, key).filter(|probe| *probe > end.max(now.at))
+        && let Some(probe) =
+            next_probe(state, account, key).filter(|probe| *probe > end.max(now.at))
     {
-        return Some((Reason::OutOfCredit, now.until(probe), WaitCertainty::Certain));
+        return Some((
+            Reason::OutOfCredit,
+            now.until(probe),
+            WaitCertainty::Certain,
+        ));
     }
-    let pacer = account.policy.adapt.then(|| state.pacer(&account.name, key));
-    let due = pacer.flatten().map_or(Instant::ZERO, |it| it.learned.next_at);
+    let pacer = account
+        .policy
+        .adapt
+        .then(|| state.pacer(&account.name, key));
+    let due = pacer
+        .flatten()
+        .map_or(Instant::ZERO, |it| it.learned.next_at);
     match end {
         Instant::NEVER => Some((Reason::Paused, now.until(end), WaitCertainty::Unknown)),
         _ if end > now.at => Some((Reason::Paused, now.until(end), WaitCertainty::Certain)),

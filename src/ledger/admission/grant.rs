@@ -16,7 +16,9 @@ use crate::ledger::format::v1::{Reading, Receipt, Serial};
 use crate::ledger::format::{Record, grant_id};
 use crate::ledger::meter::Stamp;
 use crate::ledger::quotas::Quotas;
-use crate::ledger::state::{CounterAmount, OutOfCredit, REMEMBER_FOR, Recorder, Request, SetId, Stated, credit_key, key};
+use crate::ledger::state::{
+    CounterAmount, OutOfCredit, REMEMBER_FOR, Recorder, Request, SetId, Stated, credit_key, key,
+};
 use crate::ledger::time::MINUTE;
 
 /// How long a call that is to find a limit's amount may go unreported, before the next is let go.
@@ -87,10 +89,22 @@ pub(crate) fn grant(
 }
 
 /// Notes what the response's headers will be compared with, and whether other calls await them.
-fn prepare_for_headers(state: &mut Recorder, set: SetId, key: &str, grant: Serial) -> Option<Reading> {
+fn prepare_for_headers(
+    state: &mut Recorder,
+    set: SetId,
+    key: &str,
+    grant: Serial,
+) -> Option<Reading> {
     if state.set(set)?.awaits_amount(key) {
         let (stated, until) = (Stated::Awaited, state.now().at + RESPONSE_TIMEOUT);
-        state.write_v2(&CounterAmount { stated, grant, until }.into_record(set, key));
+        state.write_v2(
+            &CounterAmount {
+                stated,
+                grant,
+                until,
+            }
+            .into_record(set, key),
+        );
     }
     let mut counters = state.set(set)?;
     let counter = counters.get(key)?;
@@ -108,12 +122,22 @@ fn count_in_scope(state: &mut Recorder, account: &Account, call: &Call, grant: S
         return;
     }
     let key = &key::of(&policy.pause_per, &call.labels).unwrap_or_default();
-    if let Some((key, before)) = state.out_of_credit(&account.name, &credit_key(&policy.pause_per, key)) {
+    if let Some((key, before)) =
+        state.out_of_credit(&account.name, &credit_key(&policy.pause_per, key))
+    {
         let after = OutOfCredit::new(granted_at, before.first_later_grant);
         state.write_v2(&after.into_record(&account.name, key));
     }
     let (labels, cost) = (&call.labels, &call.cost);
-    ScopedCall { account, key, labels, cost, grant, granted_at }.count_grant(state);
+    ScopedCall {
+        account,
+        key,
+        labels,
+        cost,
+        grant,
+        granted_at,
+    }
+    .count_grant(state);
 }
 
 /// The grant that this call's `request_id` already has.

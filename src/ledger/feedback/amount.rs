@@ -26,24 +26,42 @@ pub(super) fn follow(
     let Some(counters) = state.set(set) else {
         return false;
     };
-    let (before, configured) = (counters.amounts.get(key).copied(), counters.definition.amount);
+    let (before, configured) = (
+        counters.amounts.get(key).copied(),
+        counters.definition.amount,
+    );
     let is_awaited = before.is_some_and(|it| it.stated == Stated::Awaited);
     let is_success = report.meaning.signal == Signal::Success;
     let (stated, until) = match (header, before) {
         (_, None) if counters.amounts.len() >= caps.counters => return false,
         // Responses arrive out of order.
         (_, Some(it)) if it.amount().is_some() && grant < it.grant => return false,
-        (Some(capacity), _) => (Stated::Amount(scale(configured, capacity)), now + 2 * KEPT_FOR),
+        (Some(capacity), _) => (
+            Stated::Amount(scale(configured, capacity)),
+            now + 2 * KEPT_FOR,
+        ),
         (None, _) if is_awaited && is_success => (Stated::Nothing, now + 2 * KEPT_FOR),
         // The awaited call has failed, so the next may go.
-        (None, Some(it)) if is_awaited && it.grant == grant && report.is_final => (it.stated, Instant::ZERO),
+        (None, Some(it)) if is_awaited && it.grant == grant && report.is_final => {
+            (it.stated, Instant::ZERO)
+        }
         (None, _) => return false,
     };
     let is_same = before.is_some_and(|it| it.stated == stated);
     if !is_same || before.is_some_and(|it| it.until < now + KEPT_FOR) {
-        state.write_v2(&CounterAmount { stated, grant, until }.into_record(set, key));
+        state.write_v2(
+            &CounterAmount {
+                stated,
+                grant,
+                until,
+            }
+            .into_record(set, key),
+        );
     }
-    if !is_same && header.is_some() && let Some(scope) = report.scope {
+    if !is_same
+        && header.is_some()
+        && let Some(scope) = report.scope
+    {
         adapt::forget(state, &report.account.name, scope);
     }
     stated == Stated::Nothing
@@ -52,7 +70,8 @@ pub(super) fn follow(
 /// A bucket's header gives its size, and its rate keeps the configured ratio to that.
 fn scale(configured: Amount, capacity: u64) -> Amount {
     let capacity = capacity.min(MAX_AMOUNT);
-    let rate = u128::from(configured.rate) * u128::from(capacity) / u128::from(configured.capacity.max(1));
+    let rate =
+        u128::from(configured.rate) * u128::from(capacity) / u128::from(configured.capacity.max(1));
     Amount {
         rate: rate.clamp(1, MAX_AMOUNT.into()) as u64,
         capacity,

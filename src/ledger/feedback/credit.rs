@@ -13,14 +13,20 @@ pub(super) fn follow(state: &mut Recorder, caps: &Caps, report: &Received<'_>) {
     }
     let own_key = credit_key(&account.policy.pause_per, report.scope.unwrap_or_default());
     let found = state.out_of_credit(&account.name, &own_key);
-    let is_later = |it: OutOfCredit| report.serial().is_none_or(|grant| grant >= it.first_later_grant);
+    let is_later = |it: OutOfCredit| {
+        report
+            .serial()
+            .is_none_or(|grant| grant >= it.first_later_grant)
+    };
     let (key, after) = match found {
         None if meaning.is_out_of_credit => {
             let has_room = known.is_none_or(|all| all.len() < caps.pause_scopes);
             let key = if has_room { &own_key } else { "" };
             (key, OutOfCredit::new(state.now().at, state.next_grant))
         }
-        Some((key, it)) if meaning.signal == Signal::Success && is_later(it) => (key, OutOfCredit::default()),
+        Some((key, it)) if meaning.signal == Signal::Success && is_later(it) => {
+            (key, OutOfCredit::default())
+        }
         _ => return,
     };
     state.write_v2(&after.into_record(&account.name, key));

@@ -26,7 +26,12 @@ pub(super) struct ProviderCount<'a> {
     pub is_exhausted: bool,
 }
 
-pub(super) fn follow(state: &mut Recorder, caps: &Caps, report: &Received<'_>, counted: &ProviderCount<'_>) {
+pub(super) fn follow(
+    state: &mut Recorder,
+    caps: &Caps,
+    report: &Received<'_>,
+    counted: &ProviderCount<'_>,
+) {
     let (now, &ProviderCount { set, key, .. }) = (state.now(), counted);
     let Some(mut counters) = state.set(set) else {
         return;
@@ -47,8 +52,13 @@ pub(super) fn follow(state: &mut Recorder, caps: &Caps, report: &Received<'_>, c
     let (explained, lifts) = match (counters.get(key), report.grant) {
         (Some(counter), Some(grant)) if !counted.is_exhausted => {
             let call = OwnCall::new(counted, report, grant);
-            let excess = counter.used().saturating_sub(theirs.saturating_add(call.most_unseen(&counter, rule)));
-            (call.most_seen(&counter), counter.lifts(excess, grant.stamp.serial))
+            let excess = counter
+                .used()
+                .saturating_sub(theirs.saturating_add(call.most_unseen(&counter, rule)));
+            (
+                call.most_seen(&counter),
+                counter.lifts(excess, grant.stamp.serial),
+            )
         }
         (counter, _) => (counter.map_or(0, |it| it.used()), Vec::new()),
     };
@@ -56,7 +66,12 @@ pub(super) fn follow(state: &mut Recorder, caps: &Caps, report: &Received<'_>, c
         state.charge_external(set, key, theirs - explained, end);
     }
     for (grant, amount) in lifts {
-        state.write(Record::Refunded { set, key, grant, amount });
+        state.write(Record::Refunded {
+            set,
+            key,
+            grant,
+            amount,
+        });
     }
 }
 
@@ -72,8 +87,12 @@ struct OwnCall {
 impl OwnCall {
     fn new(counted: &ProviderCount<'_>, report: &Received<'_>, grant: &Receipt<'_>) -> Self {
         let estimate = cost_in(counted.limit, &grant.cost).unwrap_or(0);
-        let settled = report.settled_cost.and_then(|cost| cost_in(counted.limit, cost));
-        let cost = settled.filter(|_| counted.limit.refund).map_or(estimate, |it| it.min(estimate));
+        let settled = report
+            .settled_cost
+            .and_then(|cost| cost_in(counted.limit, cost));
+        let cost = settled
+            .filter(|_| counted.limit.refund)
+            .map_or(estimate, |it| it.min(estimate));
         let reading = grant.readings.iter().find(|it| it.set == counted.set);
         Self {
             granted_at: Instant::from_nanos(grant.stamp.time.at),
@@ -88,10 +107,14 @@ impl OwnCall {
     fn most_seen(&self, counter: &CurrentCounter<'_>) -> u64 {
         let later = counter.logged_since(self.granted_at + NANOSECOND);
         let external = counter.external_total().saturating_sub(self.external_then);
-        let since_then = self.used_then.map_or(0, |used| match counter.refill_since(self.granted_at) {
-            Some(_) => used,
-            None => used.saturating_add(later.unwrap_or(0)).saturating_add(external),
-        });
+        let since_then =
+            self.used_then
+                .map_or(0, |used| match counter.refill_since(self.granted_at) {
+                    Some(_) => used,
+                    None => used
+                        .saturating_add(later.unwrap_or(0))
+                        .saturating_add(external),
+                });
         let refilled = counter.refill_since(self.granted_at).unwrap_or(0);
         since_then.max(counter.used().saturating_add(refilled))
     }
@@ -100,13 +123,20 @@ impl OwnCall {
     fn most_unseen(&self, counter: &CurrentCounter<'_>, rule: &Rule) -> u64 {
         match counter.logged_since(self.granted_at - rule.margin) {
             Some(recent) => recent.saturating_sub(self.cost),
-            None => self.used_then.map_or(0, |then| counter.used().saturating_sub(then)),
+            None => self
+                .used_then
+                .map_or(0, |then| counter.used().saturating_sub(then)),
         }
     }
 }
 
 /// When others' use ceases to count. In a bucket it is refilled like our own.
-fn end_of_charge(rule: &Rule, report: &Received<'_>, counted: &ProviderCount<'_>, now: Now) -> Option<Instant> {
+fn end_of_charge(
+    rule: &Rule,
+    report: &Received<'_>,
+    counted: &ProviderCount<'_>,
+    now: Now,
+) -> Option<Instant> {
     let longest = match rule.kind {
         Kind::Bucket | Kind::InFlight => return None,
         Kind::Sliding => rule.span_and_margin(),
@@ -114,6 +144,8 @@ fn end_of_charge(rule: &Rule, report: &Received<'_>, counted: &ProviderCount<'_>
     };
     // A throttle with nothing left says when there will be some. A rule knows better.
     let is_spent = counted.count == Count::Remaining(0) && !counted.is_exhausted;
-    let stated = counted.reset.or(report.meaning.stated_wait.filter(|_| is_spent));
+    let stated = counted
+        .reset
+        .or(report.meaning.stated_wait.filter(|_| is_spent));
     Some(now.at + stated.map_or(longest, |wait| wait.min(rule.span_and_margin())))
 }

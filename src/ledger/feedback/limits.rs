@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::amount;
 use super::external::{self, ProviderCount};
 use super::received::Received;
 use super::response::{Count, Figures};
-use super::amount;
 use crate::config::Kind;
 use crate::ledger::admission::key_in;
 use crate::ledger::call::Caps;
@@ -38,8 +38,16 @@ pub(super) fn follow(
             stats.warnings.add_unless_recent(subject, now, warning);
         };
         let mapping = limit.headers.as_deref();
-        let figures = mapping.and_then(|it| report.response.figures(it, now.timestamp(), |name, text| warn(name, Some(text))));
-        let Figures { count, amount, reset } = figures.unwrap_or_default();
+        let figures = mapping.and_then(|it| {
+            report
+                .response
+                .figures(it, now.timestamp(), |name, text| warn(name, Some(text)))
+        });
+        let Figures {
+            count,
+            amount,
+            reset,
+        } = figures.unwrap_or_default();
         if let Some(header) = mapping.and_then(|it| it.limit.as_ref())
             && amount::follow(state, caps, report, (set, &key), amount)
         {
@@ -47,7 +55,14 @@ pub(super) fn follow(
         }
         let count = reported.map(Count::Remaining).or(count);
         if let Some(count) = is_exhausted.then_some(Count::Remaining(0)).or(count) {
-            let counted = ProviderCount { limit, set, key: &key, count, reset, is_exhausted };
+            let counted = ProviderCount {
+                limit,
+                set,
+                key: &key,
+                count,
+                reset,
+                is_exhausted,
+            };
             external::follow(state, caps, report, &counted);
         }
         state.end_operation();

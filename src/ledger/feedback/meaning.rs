@@ -30,7 +30,9 @@ impl<'a> Meaning<'a> {
             is_out_of_credit: false,
             is_refunded: rule.is_some_and(|rule| rule.refund),
         };
-        rule.map_or(built_in, |rule| built_in.under(rule, response, policy.max_pause))
+        rule.map_or(built_in, |rule| {
+            built_in.under(rule, response, policy.max_pause)
+        })
     }
 
     fn under(self, rule: &'a ResponseRule, response: &Response, max_pause: Duration) -> Self {

@@ -41,7 +41,9 @@ impl Received<'_> {
             labels: self.labels,
             cost: self.grant.map_or(&NO_COST, |grant| &grant.cost),
             grant: self.serial().unwrap_or(state.next_grant.wrapping_sub(1)),
-            granted_at: (self.grant).map_or(state.now().at, |it| Instant::from_nanos(it.stamp.time.at).min(state.now().at)),
+            granted_at: (self.grant).map_or(state.now().at, |it| {
+                Instant::from_nanos(it.stamp.time.at).min(state.now().at)
+            }),
         })
     }
 }

@@ -46,7 +46,12 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
         Some(receipt) => (&*receipt.provider, &*receipt.labels),
         None => (&*report.provider, &report.labels),
     };
-    let Quotas { accounts, state, stats, caps } = quotas;
+    let Quotas {
+        accounts,
+        state,
+        stats,
+        caps,
+    } = quotas;
     let provider = accounts.find(name)?;
     let (account, now) = (&accounts[provider], state.now());
     let policy = &account.policy;
@@ -61,17 +66,30 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
         Some(receipt) if receipt.stamp.serial >= state.next_grant => {
             settlement = (!report.in_progress).then_some(Settlement::TooLate);
         }
-        Some(receipt) if report.in_progress => lease = settle::renew(accounts, state, provider, receipt),
-        Some(receipt) => settlement = Some(settle::settle(accounts, state, provider, receipt, real_cost.as_deref())),
+        Some(receipt) if report.in_progress => {
+            lease = settle::renew(accounts, state, provider, receipt)
+        }
+        Some(receipt) => {
+            settlement = Some(settle::settle(
+                accounts,
+                state,
+                provider,
+                receipt,
+                real_cost.as_deref(),
+            ))
+        }
         None => {}
     }
     let is_too_late = settlement == Some(Settlement::TooLate);
     stats.tally(provider).late_reports += u64::from(is_too_late);
     state.end_operation();
 
-    let needs_cost = policy.adapt || !report.remaining.is_empty() || policy.limits.iter().any(|it| it.headers.is_some());
+    let needs_cost = policy.adapt
+        || !report.remaining.is_empty()
+        || policy.limits.iter().any(|it| it.headers.is_some());
     let settled = receipt.filter(|_| needs_cost && settlement.is_some() && !is_too_late);
-    let settled_cost = settled.and_then(|it| settle::settled_cost(&policy.limits, &it.cost, real_cost.as_deref()));
+    let settled_cost =
+        settled.and_then(|it| settle::settled_cost(&policy.limits, &it.cost, real_cost.as_deref()));
     let scope = key::of(&policy.pause_per, labels).ok();
     let received = Received {
         provider,
@@ -86,7 +104,9 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
         meaning,
     };
     // A throttled call is taken out of the pacer's count whole.
-    if let Some(cost) = received.settled_cost.filter(|_| received.is_first && !meaning.is_throttle())
+    if let Some(cost) = received
+        .settled_cost
+        .filter(|_| received.is_first && !meaning.is_throttle())
         && let Some(call) = received.scoped_call(state)
     {
         call.count_settlement(state, cost);
@@ -98,13 +118,21 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
         Instant::NEVER => UNKNOWN_WAIT,
         end => now.until(end),
     };
-    Ok(Reported { paused, lease, is_too_late })
+    Ok(Reported {
+        paused,
+        lease,
+        is_too_late,
+    })
 }
 
 /// `None` for a call that was never sent. A rule's refund is for the units that the report leaves out.
 fn real_cost<'a>(report: &'a Report, policy: &Account, is_refunded: bool) -> Option<Cow<'a, Cost>> {
     let mut cost = Cow::Borrowed(&report.cost);
-    for limit in policy.limits.iter().filter(|limit| is_refunded && limit.refund) {
+    for limit in policy
+        .limits
+        .iter()
+        .filter(|limit| is_refunded && limit.refund)
+    {
         cost.to_mut().entry(limit.unit.clone()).or_insert(0);
     }
     (!report.unused).then_some(cost)
@@ -112,7 +140,10 @@ fn real_cost<'a>(report: &'a Report, policy: &Account, is_refunded: bool) -> Opt
 
 /// It comes last, so that a limit which a reload has renamed costs no report its settlement.
 fn check_names(report: &Report, provider: &str, policy: &Account) -> Result<(), Invalid> {
-    let rates = policy.limits.iter().filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
+    let rates = policy
+        .limits
+        .iter()
+        .filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
     let mut names = report.remaining.keys();
     match names.find(|name| rates.clone().all(|limit| limit.name != **name)) {
         Some(limit) => Err(Invalid::UnknownLimit {

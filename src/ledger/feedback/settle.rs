@@ -78,7 +78,11 @@ pub(crate) fn settle(
 }
 
 /// What the provider's limits hold of a call once it is settled, if that is not its estimate.
-pub(crate) fn settled_cost(limits: &[Limit], estimate: &Cost, real_cost: Option<&Cost>) -> Option<Cost> {
+pub(crate) fn settled_cost(
+    limits: &[Limit],
+    estimate: &Cost,
+    real_cost: Option<&Cost>,
+) -> Option<Cost> {
     let Some(real_cost) = real_cost else {
         let units = estimate.keys().map(String::as_str).chain([REQUESTS]);
         return Some(units.map(|unit| (unit.to_owned(), 0)).collect());

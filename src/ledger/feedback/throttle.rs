@@ -20,9 +20,14 @@ const LONGEST_BACKOFF: Duration = MINUTE;
 pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, report: &Received<'_>) {
     let (account, meaning, now) = (&*report.account.name, &report.meaning, state.now());
     let known = state.pauses.get(account).map(|pauses| &pauses.throttles);
-    let has_room = |key: &&str| known.is_none_or(|all| all.len() < caps.pause_scopes || all.contains_key(*key));
+    let has_room = |key: &&str| {
+        known.is_none_or(|all| all.len() < caps.pause_scopes || all.contains_key(*key))
+    };
     let key = report.scope.filter(has_room).unwrap_or_default();
-    let before = known.and_then(|all| all.get(key)).copied().unwrap_or_default();
+    let before = known
+        .and_then(|all| all.get(key))
+        .copied()
+        .unwrap_or_default();
     if is_repeat(report, before, now) {
         return;
     }
@@ -34,17 +39,30 @@ pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, repor
         && pause < asked
     {
         let provider = account.to_owned();
-        let warning = || Warning::CappedPause { provider, asked, pause };
-        (stats.warnings).add_unless_recent((report.provider, None, Topic::CappedPause), now, warning);
+        let warning = || Warning::CappedPause {
+            provider,
+            asked,
+            pause,
+        };
+        (stats.warnings).add_unless_recent(
+            (report.provider, None, Topic::CappedPause),
+            now,
+            warning,
+        );
     }
-    if let Some(call) = report.scoped_call(state).filter(|_| !meaning.is_server_error) {
+    if let Some(call) = report
+        .scoped_call(state)
+        .filter(|_| !meaning.is_server_error)
+    {
         match signal {
             Signal::Success => call.count_success(state),
             Signal::Pause(wait) => {
                 call.count_throttle(state, meaning.stated_wait.or(Some(wait)), caps.pause_scopes);
             }
             Signal::BackOff => {
-                signal = call.count_throttle(state, None, caps.pause_scopes).map_or(signal, Signal::Pause);
+                signal = call
+                    .count_throttle(state, None, caps.pause_scopes)
+                    .map_or(signal, Signal::Pause);
             }
             Signal::Nothing => {}
         }
@@ -57,14 +75,25 @@ pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, repor
     let after = next(before, signal, report.serial(), state, now);
     if after != before {
         let throttle = after.into();
-        state.write(Record::Throttled { account, key, throttle });
+        state.write(Record::Throttled {
+            account,
+            key,
+            throttle,
+        });
     }
 }
 
 /// Whether the pause that came after the grant was this same report's doing, as far as can be told.
 fn is_repeat(report: &Received<'_>, before: Throttle, now: Now) -> bool {
-    let may_have_had_one = if report.is_final { !report.is_first } else { before.until <= now.at };
-    may_have_had_one && report.serial().is_some_and(|grant| grant < before.first_later_grant)
+    let may_have_had_one = if report.is_final {
+        !report.is_first
+    } else {
+        before.until <= now.at
+    };
+    may_have_had_one
+        && report
+            .serial()
+            .is_some_and(|grant| grant < before.first_later_grant)
 }
 
 /// Only a call that was granted after the pause began says whether backing off has helped.

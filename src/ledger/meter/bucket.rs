@@ -78,7 +78,8 @@ impl Bucket {
     /// A bucket that the provider has made smaller holds no more than its new size.
     pub(crate) fn change_amount(&mut self, context: &Context<'_>, amount: Amount) {
         self.change_rate(context, amount);
-        let excess = (self.unpaid.total().min(context.amount.capacity)).saturating_sub(amount.capacity);
+        let excess =
+            (self.unpaid.total().min(context.amount.capacity)).saturating_sub(amount.capacity);
         if excess > 0 {
             let last = self.unpaid.index_reaching(excess);
             let rest = excess - self.unpaid.sum_of_first(last);

@@ -20,7 +20,9 @@ pub(crate) fn period_end(rule: &Rule, wall: Instant) -> Instant {
     let local = schedule.timezone.to_datetime(wall.timestamp());
     let end = match schedule.period {
         // Counted in real time, so that an hour which the clocks repeat is a period of its own.
-        Period::Every(length) if length <= HOUR => return wall + time_left(schedule, local, length),
+        Period::Every(length) if length <= HOUR => {
+            return wall + time_left(schedule, local, length);
+        }
         Period::Every(length) => local.checked_add(time_left(schedule, local, length)).ok(),
         Period::Month => month_around(schedule, local).map(|(_, end)| end),
     };
@@ -39,7 +41,9 @@ pub(crate) fn window_at(rule: &Rule, wall: Instant) -> Duration {
         }
         _ => None,
     };
-    month.map_or(rule.span, |(start, end)| end.duration_since(start).unsigned_abs())
+    month.map_or(rule.span, |(start, end)| {
+        end.duration_since(start).unsigned_abs()
+    })
 }
 
 /// Whether a call that is answered at `answered` may reach the provider in a later period than it
@@ -59,12 +63,21 @@ fn time_left(schedule: &Schedule, local: DateTime, length: Duration) -> Duration
 
 /// The boundaries before and after `local`. A month too short for the day has it on its last.
 fn month_around(schedule: &Schedule, local: DateTime) -> Option<(DateTime, DateTime)> {
-    let (days, seconds) = (schedule.offset.as_secs() / DAY.as_secs(), schedule.offset.as_secs() % DAY.as_secs());
+    let (days, seconds) = (
+        schedule.offset.as_secs() / DAY.as_secs(),
+        schedule.offset.as_secs() % DAY.as_secs(),
+    );
     let boundary = |months: i8| {
-        let month: Date = local.date().first_of_month().checked_add(months.months()).ok()?;
+        let month: Date = local
+            .date()
+            .first_of_month()
+            .checked_add(months.months())
+            .ok()?;
         let day = i8::try_from(days + 1).ok()?.min(month.days_in_month());
         let midnight = DateTime::from(month.with().day(day).build().ok()?);
-        midnight.checked_add(SignedDuration::from_secs(seconds as i64)).ok()
+        midnight
+            .checked_add(SignedDuration::from_secs(seconds as i64))
+            .ok()
     };
     match boundary(0)? {
         own if own <= local => Some((own, boundary(1)?)),

@@ -44,7 +44,12 @@ impl Rule {
                 Period::Month => (Kind::Calendar(schedule), 31 * DAY),
             },
         };
-        Self { kind, span, margin: limit.margin, is_paced: limit.pace }
+        Self {
+            kind,
+            span,
+            margin: limit.margin,
+            is_paced: limit.pace,
+        }
     }
 
     /// Whether history kept under one rule means the same under the other.
@@ -105,7 +110,9 @@ impl From<Kind> for v1::Kind {
             Kind::Sliding => Self::Sliding,
             Kind::Bucket => Self::Bucket,
             Kind::InFlight => Self::InFlight,
-            Kind::Calendar(Schedule { period, timezone, .. }) => {
+            Kind::Calendar(Schedule {
+                period, timezone, ..
+            }) => {
                 let period = match period {
                     Period::Every(MINUTE) => v1::Period::Minute,
                     Period::Every(HOUR) => v1::Period::Hour,

@@ -93,13 +93,21 @@ impl Evidence {
         }
     }
 
-    pub(super) fn count_throttle(&mut self, call: PacedCall, full_until: Instant, next_grant: Serial, gap: f64) {
+    pub(super) fn count_throttle(
+        &mut self,
+        call: PacedCall,
+        full_until: Instant,
+        next_grant: Serial,
+        gap: f64,
+    ) {
         let mut calls = None;
         if self.is_later(call.grant) {
             self.first_later_grant = next_grant;
             calls = self.since_throttle.take();
             match &mut self.run {
-                Some(run) if calls.is_none_or(|calls| calls.first == call.grant) => run.throttles += 1,
+                Some(run) if calls.is_none_or(|calls| calls.first == call.grant) => {
+                    run.throttles += 1
+                }
                 run => *run = None,
             }
         }

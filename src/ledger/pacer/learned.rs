@@ -27,7 +27,9 @@ pub(crate) struct LearnedPace {
 impl LearnedPace {
     /// Of the usual weight. 0 until a rate is known.
     pub(crate) fn calls_a_second(&self) -> f64 {
-        Some(1.0 / (self.gap * self.usual_weight)).filter(|rate| rate.is_finite()).unwrap_or(0.0)
+        Some(1.0 / (self.gap * self.usual_weight))
+            .filter(|rate| rate.is_finite())
+            .unwrap_or(0.0)
     }
 
     pub(crate) fn into_record(self, account: &str, key: &str) -> v2::Record {

@@ -70,7 +70,10 @@ impl Pacer {
     /// Says whether it has learned something that the journal should have.
     pub(crate) fn count_grant(&mut self, call: PacedCall) -> bool {
         let pace = &mut self.learned;
-        let (start, gap) = (gap_start(pace.next_at, call.granted_at), pace.gap * call.weight);
+        let (start, gap) = (
+            gap_start(pace.next_at, call.granted_at),
+            pace.gap * call.weight,
+        );
         self.evidence.count_grant(call, start.since(pace.next_at));
         pace.next_at = start + length(gap.max(self.caution));
         self.caution /= 2.0;
@@ -78,7 +81,11 @@ impl Pacer {
 
         let (period, before) = (pace.period(), pace.clean);
         pace.clean += gap;
-        let periods = if pace.rise > 0.0 { 1.0 } else { pace.periods_before_rise };
+        let periods = if pace.rise > 0.0 {
+            1.0
+        } else {
+            pace.periods_before_rise
+        };
         if gap > 0.0 && pace.clean >= period * periods {
             pace.try_rising();
             return true;
@@ -109,7 +116,8 @@ impl Pacer {
             true => pace.next_at - length(-more * pace.gap),
             false => pace.next_at + length(more * pace.gap),
         };
-        pace.usual_weight = (pace.usual_weight + more / PERIOD_CALLS).max(call.weight.min(call.weight + more));
+        pace.usual_weight =
+            (pace.usual_weight + more / PERIOD_CALLS).max(call.weight.min(call.weight + more));
         self.evidence.reweigh(call, more);
     }
 
@@ -138,9 +146,11 @@ impl Pacer {
             (true, 1) => usual_gap,
             (true, _) => 2.0 * usual_gap,
         };
-        // The longer the provider has been full, the less often it is asked.
-        let backoff = (evidence.time_full().max(recovery)).min(max_pause.as_secs_f64());
-        let backoff = backoff.max(least);
+        // The longer the provider has been full, the less often it is asked. Some count refused
+        // calls too, so this must go on growing, if more slowly, past `max_pause`.
+        let full = evidence.time_full();
+        let backoff = full.min(max_pause.as_secs_f64().max(full / 4.0));
+        let backoff = backoff.max(recovery).max(least);
         let resume_at = match stated {
             Some(stated) => now + stated.min(max_pause).max(length(recovery)),
             None => now.max(call.granted_at + length(backoff)),

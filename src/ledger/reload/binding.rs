@@ -98,7 +98,12 @@ impl Binding {
             return Some(self);
         }
         let ids = self.sets.iter().map(|(set, ..)| *set).collect();
-        let is_in_force = |set: &SetId| state.sets.definition(*set).is_some_and(|it| it.retired_at.is_none());
+        let is_in_force = |set: &SetId| {
+            state
+                .sets
+                .definition(*set)
+                .is_some_and(|it| it.retired_at.is_none())
+        };
         let mut has_changed = self.unclaimed.iter().any(is_in_force);
         for (set, mut wanted, was_counting) in self.sets {
             has_changed |= !was_counting;
@@ -157,7 +162,10 @@ pub(crate) fn retire(state: &mut Recorder, sets: &[SetId]) {
             .filter(|it| it.retired_at.is_none())
         {
             let retired_at = Some(state.now().at);
-            let retired = Definition { retired_at, ..counting.clone() };
+            let retired = Definition {
+                retired_at,
+                ..counting.clone()
+            };
             state.define(set, retired);
             state.end_operation();
         }

@@ -62,9 +62,9 @@ impl DurableState {
             }
             Record::Resumed { account } => drop(self.pauses.remove(account)),
             Record::Defined { set, definition } => {
- let definition = Definition::restore(*definition, &Default::default());
- self.sets.define(set, definition, now);
-}
+                let definition = Definition::restore(*definition, &Default::default());
+                self.sets.define(set, definition, now);
+            }
             Record::Backfilled {
                 set: DELAYS,
                 charges,
@@ -124,7 +124,12 @@ impl DurableState {
         }
     }
 
-    pub(super) fn change(&mut self, set: SetId, key: &str, change: impl FnOnce(&mut CurrentCounter<'_>)) {
+    pub(super) fn change(
+        &mut self,
+        set: SetId,
+        key: &str,
+        change: impl FnOnce(&mut CurrentCounter<'_>),
+    ) {
         if let Some(mut set) = self.set_at(set, self.written_at) {
             change(&mut set.get_or_add(key));
         }

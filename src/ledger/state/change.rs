@@ -2,8 +2,8 @@
 
 use super::durable::DurableState;
 use super::key::CounterKey;
-use crate::ledger::format::{Record, v2};
 use crate::ledger::format::v1::SetId;
+use crate::ledger::format::{Record, v2};
 use crate::ledger::time::{Instant, NANOSECOND};
 
 /// A reason to look at waiters again.
@@ -72,14 +72,19 @@ impl Change {
             v2::Record::CounterAmount(it) => Some(Self::Counter(it.set, it.key.clone())),
             v2::Record::LearnedPace(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
             v2::Record::PacesCleared(it) => Some(Self::Account(it.account.clone())),
-            v2::Record::OutOfCredit(it) if it.next_probe == 0 => Some(Self::Account(it.account.clone())),
+            v2::Record::OutOfCredit(it) if it.next_probe == 0 => {
+                Some(Self::Account(it.account.clone()))
+            }
             // No waiter has a chance any more, however long it would wait.
-            v2::Record::OutOfCredit(it) => state.out_of_credit(&it.account, &it.key).is_none().then(|| Self::Pause {
-                account: it.account.clone(),
-                key: CounterKey::new(),
-                from: Instant::ZERO,
-                to: Instant::NEVER - NANOSECOND,
-            }),
+            v2::Record::OutOfCredit(it) => state
+                .out_of_credit(&it.account, &it.key)
+                .is_none()
+                .then(|| Self::Pause {
+                    account: it.account.clone(),
+                    key: CounterKey::new(),
+                    from: Instant::ZERO,
+                    to: Instant::NEVER - NANOSECOND,
+                }),
             v2::Record::Defined(_) | v2::Record::PacedUntil(_) => None,
         }
     }

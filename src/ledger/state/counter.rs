@@ -53,7 +53,9 @@ impl Counter {
         self.extra.take_if(|extra| {
             extra.external.expire(now, &self.meter);
             // Replay need not sweep, and must reach the same total as if this had been dropped.
-            extra.external.timed().is_empty() && self.meter.entries() == 0 && extra.paced_until <= now
+            extra.external.timed().is_empty()
+                && self.meter.entries() == 0
+                && extra.paced_until <= now
         });
     }
 }
@@ -78,7 +80,10 @@ impl CurrentCounter<'_> {
 
     /// Two readings tell how much of others' use was learned between them.
     pub(crate) fn external_total(&self) -> u64 {
-        self.counter.extra.as_ref().map_or(0, |it| it.external.total)
+        self.counter
+            .extra
+            .as_ref()
+            .map_or(0, |it| it.external.total)
     }
 
     /// What is still held of the charges made from `time` on. A calendar cannot tell.
@@ -91,17 +96,26 @@ impl CurrentCounter<'_> {
 
     /// The most that a bucket has refilled since `time`.
     pub(crate) fn refill_since(&self, time: Instant) -> Option<u64> {
-        let Context { rule, amount, now, .. } = self.context;
-        let refill = u128::from(nanos(now.at.since(time))) * u128::from(amount.rate) / u128::from(nanos(rule.span).max(1));
-        matches!(self.counter.meter, Meter::Bucket(_)).then(|| refill.try_into().unwrap_or(u64::MAX))
+        let Context {
+            rule, amount, now, ..
+        } = self.context;
+        let refill = u128::from(nanos(now.at.since(time))) * u128::from(amount.rate)
+            / u128::from(nanos(rule.span).max(1));
+        matches!(self.counter.meter, Meter::Bucket(_))
+            .then(|| refill.try_into().unwrap_or(u64::MAX))
     }
 
     /// The refunds that take back up to `amount` of others' use, on the word of this grant's response.
     pub(crate) fn lifts(&self, amount: u64, grant: Serial) -> Vec<(v1::Stamp, u64)> {
         let extra = self.counter.extra.iter();
         let lifts = extra.flat_map(|extra| extra.external.lifts(amount, grant));
-        let stamp = |at| Stamp { serial: EXTERNAL, time: Now { at, skew: 0 } };
-        lifts.map(|(at, amount)| (stamp(at).into(), amount)).collect()
+        let stamp = |at| Stamp {
+            serial: EXTERNAL,
+            time: Now { at, skew: 0 },
+        };
+        lifts
+            .map(|(at, amount)| (stamp(at).into(), amount))
+            .collect()
     }
 
     pub(crate) fn holds_slot(&self, grant: Serial) -> bool {
@@ -157,7 +171,10 @@ impl CurrentCounter<'_> {
     /// With an `end` it is others' use, and without, our own excess over an estimate.
     pub(super) fn add_reported(&mut self, latest: Stamp, amount: u64, end: Option<Instant>) {
         match end {
-            Some(end) => self.extra().external.add(end, amount, latest.serial.wrapping_add(1)),
+            Some(end) => self
+                .extra()
+                .external
+                .add(end, amount, latest.serial.wrapping_add(1)),
             None => self.grant(latest, amount),
         }
     }
@@ -165,7 +182,9 @@ impl CurrentCounter<'_> {
     /// Marks the charge that a bucket has just got as others' use.
     pub(super) fn note_external(&mut self, amount: u64, next_grant: Serial) {
         let now = self.context.now.at;
-        self.extra().external.note_in_bucket(now, amount, next_grant);
+        self.extra()
+            .external
+            .note_in_bucket(now, amount, next_grant);
     }
 
     pub(super) fn change_amount(&mut self, amount: Amount) {
@@ -173,7 +192,11 @@ impl CurrentCounter<'_> {
     }
 
     pub(super) fn paced_until(&self) -> Option<Instant> {
-        let extra = self.counter.extra.as_ref().filter(|_| self.context.rule.is_paced);
+        let extra = self
+            .counter
+            .extra
+            .as_ref()
+            .filter(|_| self.context.rule.is_paced);
         extra.map(|extra| extra.paced_until)
     }
 
@@ -201,7 +224,10 @@ impl CurrentCounter<'_> {
     }
 
     fn timed_external(&self) -> &[(Instant, u64)] {
-        self.counter.extra.as_ref().map_or(&[], |it| it.external.timed())
+        self.counter
+            .extra
+            .as_ref()
+            .map_or(&[], |it| it.external.timed())
     }
 }
 

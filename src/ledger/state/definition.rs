@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::config::Limit;
 use crate::ledger::call::Labels;
-use crate::ledger::format::{self, Record, v2};
 use crate::ledger::format::v1::{self, Serial, SetId};
+use crate::ledger::format::{self, Record, v2};
 use crate::ledger::meter::{Amount, Kind, Rule};
 use crate::ledger::time::{Instant, nanos};
 
@@ -54,7 +54,8 @@ impl Definition {
 
     /// In the oldest format that holds it. `buffer` is for a newer one.
     pub(crate) fn into_record(self, set: SetId, buffer: &mut Vec<u8>) -> Record<'_> {
-        let is_plain = self.rule.kind.fits_format_1() && !self.rule.is_paced && !self.has_limit_header;
+        let is_plain =
+            self.rule.kind.fits_format_1() && !self.rule.is_paced && !self.has_limit_header;
         let mut extended = v2::Defined {
             set,
             base: Vec::new(),
@@ -83,7 +84,8 @@ impl Definition {
     }
 
     pub(super) fn restore(stored: v1::Definition, extended: &v2::Defined) -> Self {
-        let [span, margin, offset] = [stored.span, stored.margin, extended.calendar_offset].map(Duration::from_nanos);
+        let [span, margin, offset] =
+            [stored.span, stored.margin, extended.calendar_offset].map(Duration::from_nanos);
         Self {
             account: stored.account,
             unit: stored.unit,

@@ -65,9 +65,15 @@ impl DurableState {
     }
 
     /// With the key under which it is kept: this one, or that of the whole provider.
-    pub(in crate::ledger) fn out_of_credit<'a>(&self, account: &str, key: &'a str) -> Option<(&'a str, OutOfCredit)> {
+    pub(in crate::ledger) fn out_of_credit<'a>(
+        &self,
+        account: &str,
+        key: &'a str,
+    ) -> Option<(&'a str, OutOfCredit)> {
         let all = &self.pauses.get(account)?.out_of_credit;
-        ["", key].into_iter().find_map(|key| Some((key, *all.get(key)?)))
+        ["", key]
+            .into_iter()
+            .find_map(|key| Some((key, *all.get(key)?)))
     }
 
     pub(super) fn set_at(&mut self, id: SetId, now: Now) -> Option<CurrentSet<'_>> {

@@ -13,9 +13,9 @@ impl DurableState {
         let now = self.written_at;
         match record {
             Record::Defined(stored) => {
- let definition = Definition::restore(postcard::from_bytes(&stored.base)?, stored);
- self.sets.define(stored.set, definition, now);
-}
+                let definition = Definition::restore(postcard::from_bytes(&stored.base)?, stored);
+                self.sets.define(stored.set, definition, now);
+            }
             Record::CounterAmount(stored) => {
                 if let Some(mut set) = self.set_at(stored.set, now) {
                     set.set_amount(&stored.key, CounterAmount::from(stored));
@@ -25,15 +25,24 @@ impl DurableState {
                 counter.set_paced_until(Instant::from_nanos(stored.until));
             }),
             Record::LearnedPace(stored) => {
-                let (pacers, pace) = (self.pacers.entry(stored.account.clone()).or_default(), LearnedPace::from(stored));
+                let (pacers, pace) = (
+                    self.pacers.entry(stored.account.clone()).or_default(),
+                    LearnedPace::from(stored),
+                );
                 match pacers.get_mut(&stored.key) {
-                    Some(pacer) if pacer.learned.until > now.at && pace.until > now.at => pacer.learned = pace,
+                    Some(pacer) if pacer.learned.until > now.at && pace.until > now.at => {
+                        pacer.learned = pace
+                    }
                     _ => drop(pacers.insert(stored.key.clone(), Pacer::new(pace))),
                 }
             }
             Record::PacesCleared(stored) => drop(self.pacers.remove(&stored.account)),
             Record::OutOfCredit(stored) => {
-                let all = &mut self.pauses.entry(stored.account.clone()).or_default().out_of_credit;
+                let all = &mut self
+                    .pauses
+                    .entry(stored.account.clone())
+                    .or_default()
+                    .out_of_credit;
                 match stored.next_probe {
                     0 => all.remove(&stored.key),
                     _ => all.insert(stored.key.clone(), OutOfCredit::from(stored)),

@@ -37,7 +37,9 @@ impl External {
         (self.total, self.first_later_grant) = (self.total.saturating_add(amount), next_grant);
         let is_full = self.timed.len() >= MAX_CHARGES;
         match self.timed.last_mut() {
-            Some(last) if is_full || last.0 == end => *last = (last.0.max(end), last.1.saturating_add(amount)),
+            Some(last) if is_full || last.0 == end => {
+                *last = (last.0.max(end), last.1.saturating_add(amount))
+            }
             _ => self.timed.push((end, amount)),
         }
         self.timed.sort_unstable();
@@ -53,9 +55,21 @@ impl External {
 
     /// What [`Self::lift`] must be given to take back up to `amount`, on the word of this grant's response.
     pub(super) fn lifts(&self, amount: u64, grant: Serial) -> impl Iterator<Item = Charge> {
-        let mut left = if grant >= self.first_later_grant { amount } else { 0 };
-        let timed = self.timed.iter().fold(0, |sum: u64, (_, it)| sum.saturating_add(*it));
-        let all = self.in_bucket.iter().rev().copied().chain([(Instant::ZERO, timed)]);
+        let mut left = if grant >= self.first_later_grant {
+            amount
+        } else {
+            0
+        };
+        let timed = self
+            .timed
+            .iter()
+            .fold(0, |sum: u64, (_, it)| sum.saturating_add(*it));
+        let all = self
+            .in_bucket
+            .iter()
+            .rev()
+            .copied()
+            .chain([(Instant::ZERO, timed)]);
         all.filter_map(move |(at, held)| {
             let lifted = held.min(left);
             left -= lifted;
@@ -66,16 +80,27 @@ impl External {
     /// From a bucket's charge made `at`, or else from those that end soonest.
     pub(super) fn lift(&mut self, at: Instant, mut amount: u64) {
         let is_timed = at == Instant::ZERO;
-        let charges = if is_timed { &mut self.timed } else { &mut self.in_bucket };
+        let charges = if is_timed {
+            &mut self.timed
+        } else {
+            &mut self.in_bucket
+        };
         charges.retain_mut(|(time, held)| {
-            let lifted = if is_timed || *time == at { amount.min(*held) } else { 0 };
+            let lifted = if is_timed || *time == at {
+                amount.min(*held)
+            } else {
+                0
+            };
             (*held, amount) = (*held - lifted, amount - lifted);
             *held > 0
         });
     }
 
     pub(super) fn save(&self) -> Option<v1::ReportedUsage> {
-        let timed = self.timed.iter().map(|&(end, amount)| (end.as_nanos(), amount));
+        let timed = self
+            .timed
+            .iter()
+            .map(|&(end, amount)| (end.as_nanos(), amount));
         (self.total > 0).then(|| v1::ReportedUsage {
             total: self.total,
             external: timed.collect(),
@@ -85,7 +110,9 @@ impl External {
 
 impl From<v1::ReportedUsage> for External {
     fn from(v1::ReportedUsage { total, external }: v1::ReportedUsage) -> Self {
-        let timed = external.into_iter().map(|(end, amount)| (Instant::from_nanos(end), amount));
+        let timed = external
+            .into_iter()
+            .map(|(end, amount)| (Instant::from_nanos(end), amount));
         Self {
             total,
             timed: timed.collect(),

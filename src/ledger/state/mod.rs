@@ -25,8 +25,8 @@ mod snapshot;
 mod sweep;
 
 pub(crate) use self::amounts::{CounterAmount, Stated};
-pub(crate) use self::counter::CurrentCounter;
 pub(crate) use self::change::{Change, UsageChange};
+pub(crate) use self::counter::CurrentCounter;
 pub(crate) use self::counters::Walk;
 pub(crate) use self::definition::Definition;
 pub use self::durable::{DurableState, Garbage};

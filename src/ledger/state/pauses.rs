@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::key::{self, CounterKey};
-use crate::ledger::format::v2;
 use crate::ledger::format::v1::{self, Serial};
+use crate::ledger::format::v2;
 use crate::ledger::time::{DAY, Instant, MINUTE, Now, nanos};
 
 /// How long after its end a pause still tells old calls from new ones.
@@ -32,14 +32,21 @@ pub(crate) struct OutOfCredit {
 /// Credit belongs to an account or a customer, never to a model. So its scope is the pause's
 /// `scope` without that label.
 pub(crate) fn credit_key(pause_per: &[String], scope: &str) -> CounterKey {
-    let names: Vec<_> = pause_per.iter().filter(|name| *name != "model").cloned().collect();
+    let names: Vec<_> = pause_per
+        .iter()
+        .filter(|name| *name != "model")
+        .cloned()
+        .collect();
     key::of(&names, &key::labels(pause_per, scope)).unwrap_or_default()
 }
 
 impl OutOfCredit {
     pub(crate) fn new(last_probe: Instant, first_later_grant: Serial) -> Self {
         let next_probe = last_probe + PROBE_EVERY;
-        Self { next_probe, first_later_grant }
+        Self {
+            next_probe,
+            first_later_grant,
+        }
     }
 
     pub(crate) fn into_record(self, account: &str, key: &str) -> v2::Record {

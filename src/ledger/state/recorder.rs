@@ -5,8 +5,8 @@ use std::any::Any;
 use std::ops::Deref;
 
 use super::change::{Change, UsageChange};
-use super::durable::{DurableState, Garbage};
 use super::definition::Definition;
+use super::durable::{DurableState, Garbage};
 use super::set::CurrentSet;
 use crate::ledger::format::v1::SetId;
 use crate::ledger::format::{Entries, Record, v2};
@@ -93,14 +93,30 @@ impl Recorder {
     }
 
     /// Others' use of the account. Without an `end` it is refilled like a grant, in a bucket.
-    pub(crate) fn charge_external(&mut self, set: SetId, key: &str, amount: u64, end: Option<Instant>) {
+    pub(crate) fn charge_external(
+        &mut self,
+        set: SetId,
+        key: &str,
+        amount: u64,
+        end: Option<Instant>,
+    ) {
         if let Some(end) = end {
             let until = Some(end.as_nanos());
-            return self.write(Record::Reported { set, key, amount, until });
+            return self.write(Record::Reported {
+                set,
+                key,
+                amount,
+                until,
+            });
         }
-        let (charges, next_grant) = (vec![(self.now.at.as_nanos(), amount)], self.state.next_grant);
+        let (charges, next_grant) = (
+            vec![(self.now.at.as_nanos(), amount)],
+            self.state.next_grant,
+        );
         self.write(Record::Backfilled { set, key, charges });
-        self.state.change(set, key, |counter| counter.note_external(amount, next_grant));
+        self.state.change(set, key, |counter| {
+            counter.note_external(amount, next_grant)
+        });
     }
 
     pub(crate) fn pacer(&self, account: &str, key: &str) -> Option<&Pacer> {

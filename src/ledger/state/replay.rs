@@ -59,13 +59,17 @@ impl Replay {
         let record = match v2::Record::decode(extension) {
             None if extension.is_required => return Err(ReplayError::Newer(extension.kind)),
             None => return Ok(()),
-            Some(record) => record.or(Err(ReplayError::Unreadable(postcard::Error::DeserializeBadEncoding)))?,
+            Some(record) => record.or(Err(ReplayError::Unreadable(
+                postcard::Error::DeserializeBadEncoding,
+            )))?,
         };
         if matches!(self.stage, Stage::Empty | Stage::BeforeSnapshot) {
             self.stage = Stage::BeforeSnapshot;
             return Ok(());
         }
-        self.state.apply_v2(&record).map_err(ReplayError::Unreadable)
+        self.state
+            .apply_v2(&record)
+            .map_err(ReplayError::Unreadable)
     }
 
     /// Drops idle counters and requests, which a replay that follows a live journal would otherwise

@@ -73,7 +73,10 @@ impl CounterSet {
     pub(crate) fn clear(&mut self, next_grant: Serial) -> (Counters, Amounts) {
         self.assumed_full = None;
         self.definition.first_grant = next_grant;
-        (std::mem::take(&mut self.counters), std::mem::take(&mut self.amounts))
+        (
+            std::mem::take(&mut self.counters),
+            std::mem::take(&mut self.amounts),
+        )
     }
 
     pub(crate) fn redefine(&mut self, definition: Definition, now: Now) {
@@ -120,14 +123,16 @@ impl CurrentSet<'_> {
     #[inline(always)]
     pub(crate) fn get(&mut self, key: &str) -> Option<CurrentCounter<'_>> {
         let (_, counter) = self.counters.at(self.counters.index_of(key)?)?;
-        (self.context.amount, self.context.is_own_amount) = resolve(self.definition, self.amounts, key);
+        (self.context.amount, self.context.is_own_amount) =
+            resolve(self.definition, self.amounts, key);
         Some(counter.current(&self.context))
     }
 
     /// The walk's next counter, with its key.
     pub(crate) fn next(&mut self, walk: &mut Walk) -> Option<(&str, CurrentCounter<'_>)> {
         let (key, counter) = self.counters.at(walk.next(self.counters)?)?;
-        (self.context.amount, self.context.is_own_amount) = resolve(self.definition, self.amounts, key);
+        (self.context.amount, self.context.is_own_amount) =
+            resolve(self.definition, self.amounts, key);
         Some((key, counter.current(&self.context)))
     }
 
@@ -141,14 +146,22 @@ impl CurrentSet<'_> {
     /// How long until `cost`, which is at most the capacity, fits.
     pub(crate) fn wait(&mut self, key: &str, cost: u64) -> Duration {
         let wait = self.get(key).map(|counter| counter.wait(cost));
-        let awaited = self.awaits_amount(key).then(|| self.amounts.get(key)).flatten();
+        let awaited = self
+            .awaits_amount(key)
+            .then(|| self.amounts.get(key))
+            .flatten();
         let awaited = awaited.map_or(Duration::ZERO, |it| self.context.now.until(it.until));
-        let held = if cost > 0 { self.full_for.max(awaited) } else { Duration::ZERO };
+        let held = if cost > 0 {
+            self.full_for.max(awaited)
+        } else {
+            Duration::ZERO
+        };
         wait.unwrap_or_default().max(held)
     }
 
     pub(super) fn get_or_add(&mut self, key: &str) -> CurrentCounter<'_> {
-        (self.context.amount, self.context.is_own_amount) = resolve(self.definition, self.amounts, key);
+        (self.context.amount, self.context.is_own_amount) =
+            resolve(self.definition, self.amounts, key);
         let counter = self
             .counters
             .get_or_add(key, || Counter::new(&self.context));
@@ -157,7 +170,9 @@ impl CurrentSet<'_> {
 
     pub(super) fn set_amount(&mut self, key: &str, stated: CounterAmount) {
         let amount = stated.amount().unwrap_or(self.definition.amount);
-        if amount != self.amount(key) && let Some(mut counter) = self.get(key) {
+        if amount != self.amount(key)
+            && let Some(mut counter) = self.get(key)
+        {
             counter.change_amount(amount);
         }
         self.amounts.insert(key.to_owned(), stated);
@@ -165,7 +180,10 @@ impl CurrentSet<'_> {
 
     /// The first amount after this key. With none, the first of all.
     pub(crate) fn amount_after(&self, key: Option<&str>) -> Option<(&str, CounterAmount)> {
-        let later = (key.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let later = (
+            key.map_or(Bound::Unbounded, Bound::Excluded),
+            Bound::Unbounded,
+        );
         let (key, amount) = self.amounts.range::<str, _>(later).next()?;
         Some((key, *amount))
     }
@@ -195,13 +213,20 @@ impl CurrentSet<'_> {
 
     /// Whether its limit has left the configuration, and nothing in it counts any more.
     pub(super) fn has_expired(&self) -> bool {
-        self.definition.retired_at.is_some() && self.counters.is_empty() && self.amounts.is_empty() && self.full_for.is_zero()
+        self.definition.retired_at.is_some()
+            && self.counters.is_empty()
+            && self.amounts.is_empty()
+            && self.full_for.is_zero()
     }
 }
 
 /// The one place that says how much a counter allows, and whether that is its own amount.
 #[inline]
 fn resolve(definition: &Definition, amounts: &Amounts, key: &str) -> (Amount, bool) {
-    let stated = definition.has_limit_header.then(|| amounts.get(key)?.amount());
-    stated.flatten().map_or((definition.amount, false), |amount| (amount, true))
+    let stated = definition
+        .has_limit_header
+        .then(|| amounts.get(key)?.amount());
+    stated
+        .flatten()
+        .map_or((definition.amount, false), |amount| (amount, true))
 }

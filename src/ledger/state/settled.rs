@@ -37,7 +37,9 @@ fn locate(grant: Serial) -> (u64, usize, u64) {
 impl Settled {
     /// Whether the grant can still be settled.
     pub(crate) fn is_open(&self, grant: Stamp, now: Now) -> bool {
-        grant.serial >= self.floor && now.at <= grant.time.at + SETTLE_WITHIN && !self.has(grant.serial)
+        grant.serial >= self.floor
+            && now.at <= grant.time.at + SETTLE_WITHIN
+            && !self.has(grant.serial)
     }
 
     pub(crate) fn has(&self, grant: Serial) -> bool {

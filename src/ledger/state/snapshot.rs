@@ -114,7 +114,8 @@ impl Saver<'_> {
         };
         for &set in sets.of_account(account) {
             if let Some(definition) = sets.definition(set) {
-                self.out.push(&definition.clone().into_record(set, &mut Vec::new()));
+                self.out
+                    .push(&definition.clone().into_record(set, &mut Vec::new()));
                 self.budget.spend(Item::Lookup, 1);
                 // An account may have any number of retired sets.
                 self.out.end_operation();
@@ -156,7 +157,12 @@ impl Saver<'_> {
     }
 
     fn out_of_credit(&mut self, after: Option<(String, CounterKey)>) -> Stage {
-        let next = scope_after(&self.state.pauses, |it| &it.out_of_credit, after, self.budget);
+        let next = scope_after(
+            &self.state.pauses,
+            |it| &it.out_of_credit,
+            after,
+            self.budget,
+        );
         let Some((account, key, out_of_credit)) = next else {
             return Stage::Pacers(None);
         };
@@ -165,7 +171,9 @@ impl Saver<'_> {
     }
 
     fn pacer(&mut self, after: Option<(String, CounterKey)>) -> Stage {
-        let Some((account, key, pacer)) = scope_after(&self.state.pacers, |it| it, after, self.budget) else {
+        let Some((account, key, pacer)) =
+            scope_after(&self.state.pacers, |it| it, after, self.budget)
+        else {
             return Stage::Amounts(0, None);
         };
         self.out.push_v2(&pacer.learned.into_record(account, key));
@@ -180,7 +188,9 @@ impl Saver<'_> {
             return Stage::Amounts(id, Some(key.to_owned()));
         }
         let next = self.state.sets.ids_from(id).find(|next| *next != id);
-        next.map_or(Stage::Settled(Bound::Unbounded), |next| Stage::Amounts(next, None))
+        next.map_or(Stage::Settled(Bound::Unbounded), |next| {
+            Stage::Amounts(next, None)
+        })
     }
 
     fn settled(&mut self, first: Bound<u64>, first_later_grant: Serial) -> Stage {
@@ -228,7 +238,8 @@ impl Saver<'_> {
                 self.out.push(&Record::Saved(Box::new(saved)));
                 if let Some(until) = counter.paced_until().map(Instant::as_nanos) {
                     let (set, key) = (id, key.to_owned());
-                    self.out.push_v2(&v2::Record::PacedUntil(v2::PacedUntil { set, key, until }));
+                    self.out
+                        .push_v2(&v2::Record::PacedUntil(v2::PacedUntil { set, key, until }));
                 }
                 rest
             }
@@ -296,7 +307,9 @@ fn scope_after<'a, Scopes, T>(
         budget.spend(Item::LogEntry, 1);
         let last = after.as_ref().filter(|(last, _)| last == account);
         let start = last.map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key.as_str()));
-        let (key, item) = scopes(all).range::<str, _>((start, Bound::Unbounded)).next()?;
+        let (key, item) = scopes(all)
+            .range::<str, _>((start, Bound::Unbounded))
+            .next()?;
         Some((account, key, item))
     })
 }

@@ -45,7 +45,7 @@ impl Sweep {
                 || state.settled.expire_one(now)
                 || self.next_counter(state, now)
                 || self.next_pauses(state, now, &mut budget)
- || self.next_pacers(state, now, &mut budget);
+                || self.next_pacers(state, now, &mut budget);
             if !has_found {
                 state.requests.shrink_if_empty();
                 return true;
@@ -81,7 +81,10 @@ impl Sweep {
             return false;
         };
         self.account.clone_from(account);
-        budget.spend(Item::LogEntry, pauses.throttles.len() + pauses.out_of_credit.len());
+        budget.spend(
+            Item::LogEntry,
+            pauses.throttles.len() + pauses.out_of_credit.len(),
+        );
         if !pauses.expire(now) {
             state.pauses.remove(&self.account);
         }
@@ -89,7 +92,10 @@ impl Sweep {
     }
 
     fn next_pacers(&mut self, state: &mut DurableState, now: Now, budget: &mut Budget) -> bool {
-        let later = (Bound::Excluded(self.paced_account.as_str()), Bound::Unbounded);
+        let later = (
+            Bound::Excluded(self.paced_account.as_str()),
+            Bound::Unbounded,
+        );
         let Some((account, pacers)) = state.pacers.range_mut::<str, _>(later).next() else {
             return false;
         };

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use self::late_grants::LateGrants;
 pub use self::tally::{Durations, Tally, Totals};
-pub use self::warnings::Warning;
 pub(crate) use self::warnings::Topic;
+pub use self::warnings::Warning;
 use self::warnings::Warnings;
 use super::accounts::{AccountId, Accounts};
 use super::time::{Instant, Now};

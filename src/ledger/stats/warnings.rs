@@ -104,15 +104,29 @@ impl fmt::Display for Warning {
                     "{provider:?} is {state} its cap of {cap} {what}; calls that need one more {refusal}"
                 )
             }
-            Self::Header { provider, limit, header, text } => {
-                write!(f, "limit {limit:?} of {provider:?} cannot read the header {header}")?;
+            Self::Header {
+                provider,
+                limit,
+                header,
+                text,
+            } => {
+                write!(
+                    f,
+                    "limit {limit:?} of {provider:?} cannot read the header {header}"
+                )?;
                 match text {
-                    Some(list) if list.contains(',') => write!(f, ", {list:?}; for a list, set header_position"),
+                    Some(list) if list.contains(',') => {
+                        write!(f, ", {list:?}; for a list, set header_position")
+                    }
                     Some(text) => write!(f, ", {text:?}"),
                     None => f.write_str(", which a success lacked, so its amount stays unknown"),
                 }
             }
-            Self::CappedPause { provider, asked, pause } => write!(
+            Self::CappedPause {
+                provider,
+                asked,
+                pause,
+            } => write!(
                 f,
                 "{provider:?} asked for a pause of {}, which max_pause has cut to {}",
                 format_duration(*asked),

@@ -163,7 +163,9 @@ impl Waiting {
     ) {
         let name = match &change {
             Change::Counter(set, _) => state.sets.definition(*set).map(|it| &it.account),
-            Change::Account(account) | Change::Pace(account, _) | Change::Pause { account, .. } => Some(account),
+            Change::Account(account) | Change::Pace(account, _) | Change::Pause { account, .. } => {
+                Some(account)
+            }
         };
         let account = name.and_then(|name| accounts.get(name));
         let Some(account) = account.filter(|id| self.groups.get(accounts.group(*id)).is_some())

@@ -29,6 +29,7 @@ mod admin;
 mod backends;
 mod errors;
 mod http;
+mod learning;
 mod limits;
 mod pools;
 mod reports;

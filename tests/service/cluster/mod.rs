@@ -7,6 +7,7 @@ mod format;
 mod handover;
 mod handshake;
 mod large_journals;
+mod learning;
 mod load;
 mod migrate;
 mod misconfigured;

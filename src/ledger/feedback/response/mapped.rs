@@ -31,9 +31,11 @@ impl Response {
         wall: Timestamp,
         mut unreadable: impl FnMut(&str, &str),
     ) -> Option<Figures> {
-        let is_met = |(name, wanted): &(String, String)| self.text(name).trim().eq_ignore_ascii_case(wanted);
+        let is_met =
+            |(name, wanted): &(String, String)| self.text(name).trim().eq_ignore_ascii_case(wanted);
         mapping.matches.iter().all(is_met).then_some(())?;
-        let mut read = |header: &Option<String>, read: &dyn Fn(&str) -> Option<(u64, Option<u64>)>| {
+        let mut read = |header: &Option<String>,
+                        read: &dyn Fn(&str) -> Option<(u64, Option<u64>)>| {
             let header = header.as_deref()?;
             let text = self.headers.get(header)?;
             let figure = member(text, mapping.position).and_then(read);
@@ -47,16 +49,20 @@ impl Response {
             (used, Some(amount)) => Count::Remaining(amount.saturating_sub(used)),
             (used, None) => Count::Used(used),
         });
-        let positive = |text: &str| fraction(text).filter(|(top, bottom)| bottom.unwrap_or(*top) > 0);
+        let positive =
+            |text: &str| fraction(text).filter(|(top, bottom)| bottom.unwrap_or(*top) > 0);
         let amount = read(&mapping.limit, &positive).map(|(top, bottom)| bottom.unwrap_or(top));
         let reset = mapping.reset.as_ref().and_then(|header| {
             let (text, now) = (self.headers.get(header)?, self.date(wall));
-            let listed = mapping.position.and_then(|at| value::reset(member(text, Some(at))?));
+            let listed = mapping
+                .position
+                .and_then(|at| value::reset(member(text, Some(at))?));
             let wait = listed.map(|reset| reset.wait(now));
-            wait.or_else(|| self.longest(header, value::reset, now)).or_else(|| {
-                unreadable(header, text);
-                None
-            })
+            wait.or_else(|| self.longest(header, value::reset, now))
+                .or_else(|| {
+                    unreadable(header, text);
+                    None
+                })
         });
         Some(Figures {
             count: remaining.or(used),
@@ -71,7 +77,9 @@ fn member(text: &str, position: Option<usize>) -> Option<&str> {
     let mut members = text.split(',').map(str::trim);
     match position {
         Some(position) => members.nth(position.checked_sub(1)?),
-        None => members.next().filter(|first| members.all(|other| other == *first)),
+        None => members
+            .next()
+            .filter(|first| members.all(|other| other == *first)),
     }
 }
 
@@ -79,7 +87,10 @@ fn member(text: &str, position: Option<usize>) -> Option<&str> {
 fn fraction(text: &str) -> Option<(u64, Option<u64>)> {
     let text = text.split(';').next()?.rsplit('=').next()?;
     Some(match text.split_once('/') {
-        Some((top, bottom)) => (value::count(top.trim())?, Some(value::count(bottom.trim())?)),
+        Some((top, bottom)) => (
+            value::count(top.trim())?,
+            Some(value::count(bottom.trim())?),
+        ),
         None => (value::count(text.trim())?, None),
     })
 }

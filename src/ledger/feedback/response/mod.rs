@@ -84,7 +84,8 @@ impl Response {
     pub(super) fn matches(&self, rule: &ResponseRule) -> bool {
         let mut statuses = rule.statuses.iter();
         (rule.statuses.is_empty() || statuses.any(|range| range.contains(&self.http_status)))
-            && (rule.body.as_ref()).is_none_or(|text| self.body.contains(&text.to_ascii_lowercase()))
+            && (rule.body.as_ref())
+                .is_none_or(|text| self.body.contains(&text.to_ascii_lowercase()))
     }
 
     /// `max_pause` caps waits read from the response, but not the caller's own `retry_after`.
@@ -119,7 +120,11 @@ impl Response {
         usable("retry-after-ms", value::milliseconds)
             .or_else(|| usable("retry-after", value::retry_after))
             .or_else(reset)
-            .or_else(|| self.retry_delay().map(|it| it.wait(now)).filter(|it| !it.is_zero()))
+            .or_else(|| {
+                self.retry_delay()
+                    .map(|it| it.wait(now))
+                    .filter(|it| !it.is_zero())
+            })
     }
 
     fn is_throttle(&self) -> bool {

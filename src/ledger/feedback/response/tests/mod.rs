@@ -134,15 +134,34 @@ fn repeated_headers_give_the_stricter_value() {
         "ratelimit-remaining: 0 | ratelimit-reset: 2, 500",
         pause(500_000),
     );
-    assert_eq!(response(200, "Left: 12, 7").remaining("left"), Some(7));
+    assert_eq!(
+        figures(&response(200, "Left: 12, 7"), "left", "", now()).count,
+        None
+    );
+}
+
+fn figures(response: &Response, remaining: &str, reset: &str, wall: Timestamp) -> Figures {
+    let mapping = crate::config::HeaderMapping {
+        remaining: Some(remaining.into()),
+        reset: Some(reset.into()),
+        ..Default::default()
+    };
+    response.figures(&mapping, wall, |_, _| ()).unwrap()
 }
 
 #[test]
 fn a_remaining_is_a_count_or_nothing() {
-    let left = |text| response(200, &format!("left: {text}")).remaining("left");
-    assert_eq!(left("598.9"), Some(598));
-    assert_eq!(left("99999999999999999999999"), Some(u64::MAX));
-    assert_eq!(["-1", "", "1,000", "4/40"].map(left), [None; 4]);
+    let left = |text| figures(&response(200, &format!("left: {text}")), "left", "", now()).count;
+    assert_eq!(left("598.9"), Some(Count::Remaining(598)));
+    assert_eq!(
+        left("99999999999999999999999"),
+        Some(Count::Remaining(u64::MAX))
+    );
+    assert_eq!(
+        ["4/40", "4, 4", "4;w=60"].map(left),
+        [Some(Count::Remaining(4)); 3]
+    );
+    assert_eq!(["-1", "", "1,000", "4/"].map(left), [None; 4]);
 }
 
 #[test]
@@ -175,7 +194,11 @@ fn a_reset_is_read_in_every_form_against_the_providers_date() {
             ("Tue, 03 Mar 2026 09:30:00 GMT", Timestamp::UNIX_EPOCH),
         ] {
             let response = response(200, &format!("reset: {text} | date: {date}"));
-            assert_eq!(response.reset("reset", wall), expected, "{text} at {date}");
+            assert_eq!(
+                figures(&response, "", "reset", wall).reset,
+                expected,
+                "{text} at {date}"
+            );
         }
     }
 }

@@ -59,11 +59,9 @@ fn mapped_headers_describe_a_limit() {
         (GITHUB_SUCCESS, "x-ratelimit-*", 4321, 1_800_000),
     ] {
         let response = response(200, headers);
-        assert_eq!(
-            response.remaining(&name.replace('*', "remaining")),
-            Some(remaining)
-        );
-        let reset = response.reset(&name.replace('*', "reset"), now());
+        let [left, reset] = ["remaining", "reset"].map(|word| name.replace('*', word));
+        let Figures { count, reset, .. } = figures(&response, &left, &reset, now());
+        assert_eq!(count, Some(Count::Remaining(remaining)));
         assert_eq!(reset, Some(Duration::from_millis(reset_ms)));
     }
 }

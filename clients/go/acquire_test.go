@@ -66,6 +66,19 @@ func TestAHopelessWaitSaturatesAndDoesNotSpin(t *testing.T) {
 	equal(t, len(sent[*quotav1.AcquireRequest](relay)), 3)
 }
 
+func TestOutOfCreditIsDeniedAtOnceAndDoesNotSpin(t *testing.T) {
+	relay := startRelay(t)
+	quota := connect(t, qa.Options{Address: relay.address})
+	_, err := quota.Report(t.Context(), take(t, quota, "prepaid"), qa.Outcome{HTTPStatus: 402})
+	must(t, err)
+	_, err = quota.Acquire(t.Context(), qa.Call{Provider: "prepaid", MaxWait: time.Hour})
+	denied := denial(t, err)
+	equal(t, denied.Reason, qa.ReasonOutOfCredit)
+	equal(t, denied.RetryAfter > 30*time.Second && denied.RetryAfter <= time.Minute, true)
+	contains(t, err.Error(), "out of credit")
+	equal(t, len(sent[*quotav1.AcquireRequest](relay)), 2)
+}
+
 func TestAHigherPriorityIsServedFirst(t *testing.T) {
 	quota := start(t)
 	grant := take(t, quota, "slot")

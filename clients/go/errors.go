@@ -54,6 +54,9 @@ const (
 	ReasonPaused = Reason(quotav1.Reason_REASON_PAUSED)
 	// ReasonQueued means that the call fits, but a waiter ahead of it needs the room.
 	ReasonQueued = Reason(quotav1.Reason_REASON_QUEUED)
+	// ReasonOutOfCredit means that the provider has said that the account's credit is spent. No call
+	// waits for that to end.
+	ReasonOutOfCredit = Reason(quotav1.Reason_REASON_OUT_OF_CREDIT)
 )
 
 // String gives the name in the gRPC contract, such as REASON_PAUSED.
@@ -66,13 +69,15 @@ type DeniedError struct {
 	// RetryAfter is how long until a retry passes, given no other traffic. It is never 0.
 	RetryAfter time.Duration
 	Reason     Reason
-	// Limit is the name of the limit that binds. It is empty for a pause.
+	// Limit is the name of the limit that binds. It is empty for a pause, and when out of credit.
 	Limit string
 }
 
 func (e *DeniedError) Error() string {
 	cause := "it is paused"
-	if e.Limit != "" {
+	if e.Reason == ReasonOutOfCredit {
+		cause = "it is out of credit"
+	} else if e.Limit != "" {
 		cause = fmt.Sprintf("limit %q has no room", e.Limit)
 	}
 	return fmt.Sprintf("quotaarbiter: %q denied the call: %s; retry in %v", e.Provider, cause, e.RetryAfter)

@@ -11,14 +11,17 @@ export class DeniedError extends QuotaError {
   readonly retryAfterMs: number;
   readonly reason: Reason;
   readonly limit: string;
+  readonly outOfCredit: boolean;
 
-  constructor({ provider, retryAfterMs, reason, limit }: Denial) {
+  constructor({ provider, retryAfterMs, reason, limit, outOfCredit = false }: Denial) {
     const cause = limit ? `${reason}, limit ${JSON.stringify(limit)}` : reason;
-    super(`${JSON.stringify(provider)} has no room (${cause}); retry in ${retryAfterMs} ms`);
+    const state = outOfCredit ? "is out of credit" : `has no room (${cause})`;
+    super(`${JSON.stringify(provider)} ${state}; retry in ${retryAfterMs} ms`);
     this.provider = provider;
     this.retryAfterMs = retryAfterMs;
     this.reason = reason;
     this.limit = limit;
+    this.outOfCredit = outOfCredit;
   }
 }
 

@@ -34,6 +34,7 @@ export interface Grant {
   readonly failedOpen: boolean;
 }
 
+/** Programs switch on all of these, so none is ever added: any other reason is "unknown". */
 export type Reason = "rate_limit" | "in_flight" | "paused" | "queued" | "unknown";
 
 export interface Denial {
@@ -43,8 +44,10 @@ export interface Denial {
   /** How long until a retry can pass. At most 2^31 - 1, so it is safe in a timer. */
   readonly retryAfterMs: number;
   readonly reason: Reason;
-  /** The name of the limit that binds. Empty for a pause. */
+  /** The name of the limit that binds. Empty for a pause, and when out of credit. */
   readonly limit: string;
+  /** Set if the provider has said that the account's credit is spent. No call waits for that. */
+  readonly outOfCredit?: boolean;
 }
 
 /** What a provider answered. A fetch `Response` will do. */

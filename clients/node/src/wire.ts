@@ -46,9 +46,15 @@ export function labels(given: Labels = {}): Record<string, string> {
 
 export function decision(response: v1.AcquireResponse): Grant | Denial {
   const { provider, grantId, leaseMs, retryAfterMs, reason, limit } = response;
-  return response.granted
-    ? { granted: true, provider, id: grantId, leaseMs, failedOpen: false }
-    : { granted: false, provider, retryAfterMs, reason: REASONS[reason] ?? "unknown", limit };
+  if (response.granted) return { granted: true, provider, id: grantId, leaseMs, failedOpen: false };
+  return {
+    granted: false,
+    provider,
+    retryAfterMs,
+    reason: REASONS[reason] ?? "unknown",
+    limit,
+    ...(reason === v1.Reason.OUT_OF_CREDIT && { outOfCredit: true }),
+  };
 }
 
 export function status({ providers, configError, owner }: v1.GetStatusResponse): Status {

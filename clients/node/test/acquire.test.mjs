@@ -74,6 +74,20 @@ test("a hopeless wait is denied at once", async (t) => {
   assert.equal((await status()).denials, 4);
 });
 
+test("out of credit is denied at once, and does not spin", async (t) => {
+  const more = "responses = [{ status = 402, out_of_credit = true }]";
+  const { quota } = await startArbiter(t, `"9/hour"`, { more });
+  await quota.report(await quota.acquire("api"), { response: { status: 402 } });
+  const sent = await watchRpcs(t);
+  // A program that switches on every reason must not meet another.
+  const expected = { outOfCredit: true, reason: "unknown", message: /is out of credit/ };
+  await assert.rejects(quota.acquire("api", { maxWaitMs: Infinity }), expected);
+  assert.equal(sent("Acquire").length, 1);
+
+  const { outOfCredit, retryAfterMs } = await quota.tryAcquire("api");
+  assert.ok(outOfCredit && retryAfterMs > 30_000 && retryAfterMs <= 60_000);
+});
+
 test("a cancelled wait costs nothing", async (t) => {
   const { quota, untilWaiters, used } = await startArbiter(t, `{ in_flight = 1 }, "9/hour"`);
   const held = await quota.acquire("api");

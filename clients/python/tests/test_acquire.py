@@ -50,6 +50,19 @@ def test_a_hopeless_wait_saturates_and_does_not_spin(connect, relay, max_wait):
     assert pickle.loads(pickle.dumps(denied.value)).retry_after == (2**31 - 1) / 1000
 
 
+def test_out_of_credit_is_denied_at_once_and_does_not_spin(connect, relay):
+    quota = connect(relay.address)
+    quota.report(quota.acquire("prepaid"), http_status=402)
+    with pytest.raises(DeniedError, match="out of credit") as denied:
+        quota.acquire("prepaid", max_wait=math.inf)
+    assert len(relay.sent["Acquire"]) == 2
+    assert denied.value.out_of_credit
+    assert 30 < denied.value.retry_after <= 60
+    # A program that matches on every reason must not meet another.
+    assert denied.value.reason is Reason.UNKNOWN
+    assert quota.try_acquire("prepaid").out_of_credit
+
+
 def test_a_wait_ends_in_a_denial(quota):
     quota.acquire("slot")
     with pytest.raises(DeniedError) as denied:

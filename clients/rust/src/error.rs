@@ -53,7 +53,7 @@ pub struct Denial {
     pub retry_after: Duration,
     /// What holds the call back.
     pub reason: Reason,
-    /// The name of the limit that binds. Empty for a pause.
+    /// The name of the limit that binds. Empty for a pause, and when out of credit.
     pub limit: String,
 }
 
@@ -71,6 +71,8 @@ pub enum Reason {
     Queued,
     /// A cause that is newer than this client.
     Unknown,
+    /// The provider has said that the account's credit is spent. No call waits for that to end.
+    OutOfCredit,
 }
 
 impl Denial {
@@ -81,6 +83,7 @@ impl Denial {
                 wire::Reason::InFlight => Reason::InFlight,
                 wire::Reason::Paused => Reason::Paused,
                 wire::Reason::Queued => Reason::Queued,
+                wire::Reason::OutOfCredit => Reason::OutOfCredit,
                 wire::Reason::Unspecified => Reason::Unknown,
             },
             retry_after: wire::duration(response.retry_after_ms),
@@ -92,6 +95,7 @@ impl Denial {
     fn cause(&self) -> String {
         match self.reason {
             Reason::Paused => "paused".into(),
+            Reason::OutOfCredit => "out of credit".into(),
             Reason::Queued => format!("others wait for {:?}", self.limit),
             _ => format!("limit {:?}", self.limit),
         }

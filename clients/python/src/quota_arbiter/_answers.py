@@ -6,12 +6,14 @@ from typing import Literal
 
 from ._proto import messages
 
+_OUT_OF_CREDIT = 5  # REASON_OUT_OF_CREDIT in the contract
+
 
 class Reason(enum.Enum):
-    """Why a call was denied."""
+    """Why a call was denied. Programs match on all of these, so none is ever added."""
 
     UNKNOWN = 0
-    """A reason that is newer than this client."""
+    """Any other reason, such as `Denial.out_of_credit`."""
     RATE_LIMIT = 1
     IN_FLIGHT = 2
     PAUSED = 3
@@ -46,7 +48,9 @@ class Denial:
     retry_after: float
     reason: Reason
     limit: str
-    """The name of the limit that binds. Empty for a pause."""
+    """The name of the limit that binds. Empty for a pause, and when out of credit."""
+    out_of_credit: bool = False
+    """The provider has said that the account's credit is spent. No call waits for that to end."""
 
     def __bool__(self) -> Literal[False]:
         return False
@@ -102,7 +106,11 @@ def read_decision(answer: messages.AcquireResponse) -> Grant | Denial:
     if answer.granted:
         return Grant(answer.provider, answer.grant_id, answer.lease_ms / 1000)
     return Denial(
-        answer.provider, answer.retry_after_ms / 1000, Reason(answer.reason), answer.limit
+        answer.provider,
+        answer.retry_after_ms / 1000,
+        Reason(answer.reason),
+        answer.limit,
+        out_of_credit=answer.reason == _OUT_OF_CREDIT,
     )
 
 

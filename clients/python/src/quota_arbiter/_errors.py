@@ -20,9 +20,12 @@ class DeniedError(QuotaError):
         self.retry_after = denial.retry_after
         self.reason = denial.reason
         self.limit = denial.limit
+        self.out_of_credit = denial.out_of_credit
 
     def __str__(self) -> str:
         cause = f"limit {self.limit!r} has no room" if self.limit else "it is paused"
+        if self.out_of_credit:
+            cause = "it is out of credit"
         return f"{self.provider!r} denied the call: {cause}; retry in {self.retry_after:.3f} s"
 
 

@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use http::{HeaderMap, StatusCode};
 use quota_arbiter_client::{Call, Error, Reason};
 use tokio::task::JoinSet;
 
@@ -58,6 +59,24 @@ async fn a_hopeless_wait_is_denied_at_once_and_its_retry_after_saturates() {
     let endless = Call::new("api").max_wait(Duration::MAX);
     let denial = denial(quota.acquire(endless).await);
     assert_eq!(denial.retry_after.as_millis(), (1 << 31) - 1);
+    assert_eq!(arbiter.status().await.denials, 1);
+}
+
+#[tokio::test]
+async fn out_of_credit_is_denied_at_once_and_does_not_spin() {
+    let rules = "responses = [{ status = 402, out_of_credit = true }]";
+    let arbiter = Arbiter::start_with(r#""9/hour""#, rules, &[]).await;
+    let quota = arbiter.client();
+    let grant = quota.acquire("api").await.unwrap();
+    let headers = HeaderMap::new();
+    grant.observe(StatusCode::PAYMENT_REQUIRED, &headers).await;
+    grant.finish().await.unwrap();
+
+    let endless = Call::new("api").max_wait(Duration::MAX);
+    let denial = denial(quota.acquire(endless).await);
+    assert_eq!(denial.reason, Reason::OutOfCredit);
+    assert!((30_000..=60_000).contains(&denial.retry_after.as_millis()));
+    assert!(denial.to_string().contains("(out of credit)"));
     assert_eq!(arbiter.status().await.denials, 1);
 }
 

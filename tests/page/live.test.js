@@ -126,6 +126,52 @@ test("a cost above its estimate shows as debt", async (t) => {
   });
 });
 
+test("an unknown amount, spent credit and an adapted pace show as such", async (t) => {
+  const config = `
+    providers.llm.api = "anthropic"
+    providers.daily.api = "gemini"
+    providers.api = { adapt = true, limits = ["150/min"] }
+    pools.any.providers = ["llm"]`;
+  const server = await serve(t, config);
+  const call = async (provider, model, outcome) => {
+    const cost = { input_tokens: 10, output_tokens: 10 };
+    const { grant_id } = await server.acquire(provider, { labels: { model }, cost });
+    await server.report(provider, { grant_id, ...outcome });
+  };
+  // The history must not bring the placeholder back as a share.
+  await sampled(server, 0);
+  await visit(server, async (page) => {
+    const [llm, daily, api] = ["llm", "daily", "api"].map((name) => card(page, name));
+    const requests = llm.locator(".limit").first();
+    await shows(requests.locator(".amount"), "Amount not known yet");
+    assert.equal(await llm.getByRole("meter").count(), 0);
+    assert.equal(await requests.locator("path.line").getAttribute("d"), "");
+    assert.doesNotMatch(await llm.innerHTML(), /% used/);
+    assert.ok(await api.locator(".pace").isHidden());
+
+    await call("daily", "small", { http_status: 429, body: "RequestsPerDay" });
+    await shows(daily.locator(".amount"), "Exhausted, amount not known yet");
+    await shows(daily.locator(".note"), /^model=small · room in/);
+    assert.doesNotMatch(await page.content(), /(000,?){4}|(999,?){4}|Infinity|NaN/);
+
+    const headers = { "anthropic-ratelimit-requests-limit": "50" };
+    await call("llm", "large", { http_status: 200, headers });
+    await shows(requests.locator(".amount"), /^\d of 50$/);
+    assert.ok(await requests.getByRole("meter").isVisible());
+
+    await call("api", "large", { http_status: 429 });
+    await shows(api.locator(".pace"), "paced at 2.5 calls a second");
+    await call("llm", "large", { http_status: 429 });
+    await shows(llm.locator(".pace"), "paced in 1 of its scopes");
+
+    await call("llm", "small", { http_status: 402 });
+    await shows(llm.locator(".badge"), "Out of credit");
+    await shows(card(page, "any").locator(".badge"), "No member has room");
+    await server.command("resume", "llm");
+    await shows(llm.locator(".badge"), "Has room");
+  });
+});
+
 test("among many providers, the filter finds one that is not shown", async (t) => {
   const lines = Array.from({ length: 60 }, (_, n) => `providers.p${n + 10}.limits = ['1/s']`);
   await visit(await serve(t, lines.join("\n")), async (page) => {

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use crate::arbiter::{Clock, Settings};
 use crate::config::Policy;
+use crate::ledger::AmountSource;
 use crate::ledger::time::Instant;
 use crate::service::{Overview, ProviderAccess, ProviderStatus, Service};
 
@@ -96,7 +97,10 @@ fn rows(policy: &Policy) -> usize {
 
 impl From<ProviderStatus> for Provider {
     fn from(status: ProviderStatus) -> Self {
-        let limits = status.limits.into_iter().map(|limit| Limit {
+        // An unknown amount has no share to plot.
+        let limits = status.limits.into_iter();
+        let known = limits.filter(|limit| limit.source != AmountSource::Unknown);
+        let limits = known.map(|limit| Limit {
             used: limit.used,
             capacity: limit.capacity,
             name: limit.name,

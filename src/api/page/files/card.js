@@ -1,7 +1,8 @@
 // One provider or pool. Its elements are changed in place, so a reader keeps their position.
 
+import { isUnknown } from "./feed.js";
 import { BIN_SECONDS, pauses, traffic, usage } from "./plot.js";
-import { duration, number, setText } from "./text.js";
+import { decimal, duration, number, setText } from "./text.js";
 
 const NEARLY_SPENT = 0.8;
 
@@ -44,13 +45,17 @@ function drawCard(card, provider, points, { at: now, providers }) {
   const [tone, words] = state(provider, providers);
   setText(card.querySelector("h2"), name);
   setText(card.querySelector(".members"), members.length ? `pool of ${members.join(", ")}` : "");
+  setText(card.querySelector(".pace"), pace(provider));
   setText(card.querySelector(".badge"), words);
   card.querySelector(".badge").dataset.tone = tone;
 
   const shading = pauses(points, now);
   drawEach(card.querySelector(".limits"), "limit", limits, (row, limit) => {
     const { paths, peak } = usage(points, now, limit.name);
-    const summary = `At most ${number(100 * peak)}% used in the last 5 minutes`;
+    const summary =
+      peak === undefined
+        ? "No amount known in the last 5 minutes"
+        : `At most ${number(100 * peak)}% used in the last 5 minutes`;
     drawLimit(row, limit);
     drawPlot(row.querySelector("svg"), { ...paths, pauses: shading }, summary);
   });
@@ -71,10 +76,22 @@ function drawCard(card, provider, points, { at: now, providers }) {
   );
 }
 
+/** What `adapt` has set, if anything. */
+function pace({ adapted_rate, adapted_scopes }) {
+  const rate = decimal(adapted_rate);
+  const parts = [
+    adapted_rate && `at ${rate} ${rate === "1" ? "call" : "calls"} a second`,
+    adapted_scopes && `in ${number(adapted_scopes)} of its scopes`,
+  ].filter(Boolean);
+  return parts.length ? `paced ${parts.join(", and ")}` : "";
+}
+
 /** The badge's tone and words. A full `per` counter holds up only its own callers. */
-function state({ paused, paused_ms, paused_scopes, limits, members }, providers) {
+function state({ out_of_credit, paused, paused_ms, paused_scopes, limits, members }, providers) {
   const isFull = (limit) => limit.remaining === 0 && limit.counters === 0;
-  const isClosed = (member) => member && (member.paused || member.limits.some(isFull));
+  const isClosed = (member) =>
+    member && (member.out_of_credit || member.paused || member.limits.some(isFull));
+  if (out_of_credit) return ["bad", "Out of credit"];
   if (paused)
     return ["bad", paused_ms ? `Paused for ${duration(paused_ms)}` : "Paused until resumed"];
   if (limits.some(isFull)) return ["warn", "At its limit"];
@@ -86,8 +103,21 @@ function state({ paused, paused_ms, paused_scopes, limits, members }, providers)
   return ["good", "Has room"];
 }
 
-function drawLimit(row, { name, unit, used, capacity, retry_after_ms, labels, counters }) {
+/** A limit's words, and what its bar is drawn from. An unknown amount has a bar only when spent. */
+function fill(limit) {
+  const { unit, used, capacity, remaining } = limit;
+  if (isUnknown(limit)) {
+    return remaining === 0
+      ? { amount: "Exhausted, amount not known yet", used: 1, capacity: 1 }
+      : { amount: "Amount not known yet", used: 0, capacity: 1, hasNoBar: true };
+  }
   const amount = `${number(used)} of ${number(capacity)}${unit === "requests" ? "" : ` ${unit}`}`;
+  return { amount, used, capacity };
+}
+
+function drawLimit(row, limit) {
+  const { name, retry_after_ms, labels, counters } = limit;
+  const { amount, used, capacity, hasNoBar = false } = fill(limit);
   const scope = Object.entries(labels).map(([label, value]) => `${label}=${value}`);
   const notes = [
     scope.length && `${scope.join(", ")}${counters > 1 ? `, fullest of ${number(counters)}` : ""}`,
@@ -99,6 +129,7 @@ function drawLimit(row, { name, unit, used, capacity, retry_after_ms, labels, co
   setText(row.querySelector(".note"), notes.filter(Boolean).join(" · "));
 
   const [bar, share] = [row.querySelector(".bar"), used / capacity];
+  bar.hidden = hasNoBar;
   bar.setAttribute("aria-label", name);
   bar.setAttribute("aria-valuemax", capacity);
   bar.setAttribute("aria-valuenow", Math.min(used, capacity));

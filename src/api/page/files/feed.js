@@ -7,6 +7,12 @@ const TIMEOUT_MS = 5000;
 
 /** @typedef {{at: number, providers: Map<string, object>}} Sample */
 
+/**
+ * Whether a limit's figures rest on a placeholder for its amount, and so must not be shown.
+ * @param {{source?: string}} limit
+ */
+export const isUnknown = ({ source }) => source === "AMOUNT_SOURCE_UNKNOWN";
+
 /** An answer other than 200. */
 export class Refusal extends Error {
   /**

@@ -1,6 +1,6 @@
 // A provider's samples as SVG paths, in a box of 300 by 100 with now at the right.
 
-import { GAP_MS, SPAN_MS } from "./feed.js";
+import { GAP_MS, isUnknown, SPAN_MS } from "./feed.js";
 
 const [WIDTH, HEIGHT] = [300, 100];
 export const BIN_SECONDS = 5;
@@ -41,7 +41,8 @@ export function pauses(points, now) {
 }
 
 /**
- * The share of one limit that was used. Debt rises above the ceiling.
+ * The share of one limit that was used. Debt rises above the ceiling. There is no peak if its
+ * amount was never known.
  * @param {Point[]} points
  * @param {number} now
  * @param {string} name
@@ -49,7 +50,7 @@ export function pauses(points, now) {
 export function usage(points, now, name) {
   const share = ({ limits }) => {
     const limit = limits.find((limit) => limit.name === name);
-    return limit && limit.used / limit.capacity;
+    return limit && !isUnknown(limit) ? limit.used / limit.capacity : undefined;
   };
   const known = points.filter(({ status }) => share(status) !== undefined);
   const peak = Math.max(...known.map(({ status }) => share(status)));
@@ -60,7 +61,7 @@ export function usage(points, now, name) {
     line: lines.map((line) => `M${line.join("L")}`).join(""),
     area: lines.map((line) => `M${line.join("L")}V${HEIGHT}H${line[0][0]}Z`).join(""),
   };
-  return { paths, peak };
+  return { paths, peak: known.length ? peak : undefined };
 }
 
 /**

@@ -1,6 +1,7 @@
 // Figures and users' names as text. Nothing on the page is ever parsed as markup.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const UNITS = [
   ["d", 86_400],
   ["h", 3600],
@@ -11,6 +12,9 @@ const ESCAPES = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 /** @param {number} value */
 export const number = (value) => whole.format(value);
+
+/** @param {number} value */
+export const decimal = (value) => significant.format(value);
 
 /**
  * Rounded up to a second, in at most two units: `1 min 5 s`.

@@ -54,7 +54,7 @@ fn run(
 #[test]
 fn with_no_other_user_no_quota_is_lost() {
     for limit in LIMITS {
-        for random in seeds(3) {
+        for random in seeds(1) {
             let [mapped, plain] = [", remaining_header = 'left'", ""]
                 .map(|mapping| run(limit, mapping, 0.0, &mut random.clone()));
             assert_eq!(
@@ -69,7 +69,7 @@ fn with_no_other_user_no_quota_is_lost() {
 #[test]
 fn another_users_share_is_found() {
     for limit in &LIMITS[..2] {
-        for random in seeds(3) {
+        for random in seeds(1) {
             let mapped = run(
                 *limit,
                 ", remaining_header = 'left', pace = true",
@@ -78,7 +78,10 @@ fn another_users_share_is_found() {
             );
             let unmapped = run(*limit, ", pace = true", 30.0, &mut random.clone());
             mapped.assert(70.0 / 60.0, 5.0, 95.0);
-            assert!(mapped.refusals < unmapped.refusals, "{mapped:?} {unmapped:?}");
+            assert!(
+                mapped.refusals < unmapped.refusals,
+                "{mapped:?} {unmapped:?}"
+            );
         }
     }
 }

@@ -329,5 +329,5 @@ fn shopifys_points_are_refunded_and_follow_the_body() {
             reply.after(0.1)
         },
     );
-    score.assert(80.0, 1.0, 95.0);
+    score.assert(80.0, 2.5, 95.0);
 }

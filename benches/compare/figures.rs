@@ -30,7 +30,7 @@ pub fn targets() {
 pub fn at_most(what: &str, measured: f64, target: f64) {
     verdict(
         what,
-        measured,
+        &format!("{measured:.2}"),
         &format!("at most {target}"),
         measured <= target,
     );
@@ -39,15 +39,15 @@ pub fn at_most(what: &str, measured: f64, target: f64) {
 pub fn at_least(what: &str, measured: f64, target: f64) {
     verdict(
         what,
-        measured,
+        &format!("{measured:.2}"),
         &format!("at least {target}"),
         measured >= target,
     );
 }
 
-fn verdict(what: &str, measured: f64, target: &str, is_met: bool) {
+pub fn verdict(what: &str, measured: &str, target: &str, is_met: bool) {
     println!(
-        "| {what} | {measured:.2} | {target} | {} |",
+        "| {what} | {measured} | {target} | {} |",
         if is_met { "met" } else { "missed" }
     );
 }

@@ -5,9 +5,9 @@
 mod failover;
 mod figures;
 mod growth;
+mod limiters;
 mod load;
 mod plot;
-mod purpose;
 mod release;
 mod servers;
 mod soak;
@@ -17,7 +17,7 @@ mod stalls;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const DEFAULT_PARTS: [&str; 5] = ["speed", "cores", "cluster", "growth", "purpose"];
+const DEFAULT_PARTS: [&str; 5] = ["speed", "cores", "cluster", "growth", "limiters"];
 
 fn main() {
     let mut parts: Vec<_> = std::env::args()
@@ -48,13 +48,14 @@ fn main() {
                     failover::run().await;
                 }
                 "growth" => growth::run().await,
-                "purpose" => purpose::run().await,
+                "limiters" => limiters::run().await,
+                "limiters-short" => limiters::check().await,
                 "stalls" => stalls::run().await,
                 "release" => release::run(),
                 release::SAMPLE_PART => release::sample().await,
                 "soak" => soak::run().await,
                 _ => {
-                    panic!("no part {part:?}; there are alone, release, soak, stalls and {DEFAULT_PARTS:?}")
+                    panic!("no part {part:?}; there are alone, limiters-short, release, soak, stalls and {DEFAULT_PARTS:?}")
                 }
             }
         }

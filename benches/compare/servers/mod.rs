@@ -113,7 +113,8 @@ impl Server {
         })
     }
 
-    fn start(
+    /// `prepare` is given the command, its working folder and the port to listen on.
+    pub fn start(
         program: impl Into<PathBuf>,
         cores: &str,
         prepare: impl FnOnce(&mut Command, &TempDir, &str),

@@ -10,18 +10,9 @@ use super::limit::{self, Parent};
 use super::policy::{Account, Limit, UNKNOWN_AMOUNT};
 use super::rate::MAX_WINDOW;
 use super::text::quoted;
-use super::{MAX_LIMITS, MAX_MEMBERS, profile, responses};
+use super::{MAX_LIMITS, MAX_MEMBERS, PROVIDER_KEYS, profile, responses};
 
 const DEFAULT_MAX_PAUSE: Duration = MINUTE.saturating_mul(10);
-const PROVIDER_KEYS: &[&str] = &[
-    "limits",
-    "margin",
-    "pause_per",
-    "max_pause",
-    "adapt",
-    "api",
-    "responses",
-];
 const POOL_KEYS: &[&str] = &["providers", "limits", "margin"];
 
 /// An account that `--limit` flags may still add to. Its locations are for `PolicyBuilder`'s errors.
@@ -63,6 +54,11 @@ impl<'a> AccountBuilder<'a> {
                     format!("if the dot is part of the name, write [{section}.{name}]"),
                 ));
             }
+            if limit::keys().contains(&entry.key) {
+                let cause = format!("{} does nothing on a {noun}", entry.key);
+                let fix = format!("set it on a limit: limits = [{{ {} = ... }}]", entry.key);
+                return Err(entry.location().error(cause, fix));
+            }
             if PROVIDER_KEYS.contains(&entry.key) {
                 let cause = format!("{} does nothing on a pool", entry.key);
                 return Err(entry
@@ -72,6 +68,10 @@ impl<'a> AccountBuilder<'a> {
         }
         let fields = Fields::new(entries, &title, known)?;
         if fields.get(required).or(fields.get("api")).is_none() {
+            let fix = match fields.get("adapt") {
+                Some(_) => format!("{fix}, or limits = [] if you have no guess"),
+                None => fix,
+            };
             return Err(node
                 .location()
                 .error(format!("{title} has no {required}"), fix));
@@ -91,7 +91,9 @@ impl<'a> AccountBuilder<'a> {
         let rules = fields.get("responses").map(Node::items).unwrap_or_default();
         (node.location()).check_count(responses::MAX_RULES, rules.len(), "response rules")?;
         for &item in &rules {
-            builder.account.responses.push(responses::rule(item)?);
+            let rule = responses::rule(item)?;
+            responses::check_order(&builder.account.responses, &rule, item.location())?;
+            builder.account.responses.push(rule);
         }
         for item in fields.get("limits").map(Node::items).unwrap_or_default() {
             builder.push(limit::from_node(item, builder.parent)?, item.location())?;

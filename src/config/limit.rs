@@ -11,7 +11,7 @@ use super::kind::{fixed_window, kind};
 use super::policy::{Kind, Limit, REQUESTS};
 use super::rate::{MAX_WINDOW, Rate, Window, parse_amount, parse_rate};
 use super::text::quoted;
-use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES, headers};
+use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES, PROVIDER_KEYS, headers};
 
 const COMMON_KEYS: &[&str] = &["name", "per", "match"];
 const IN_FLIGHT_KEYS: &[&str] = &["in_flight", "lease"];
@@ -29,6 +29,10 @@ const MIN_DEFAULT_MARGIN: Duration = Duration::from_millis(50);
 pub(super) struct Parent {
     pub is_pool: bool,
     pub margin: Option<Duration>,
+}
+
+pub(super) fn keys() -> Vec<&'static str> {
+    [RATE_KEYS, headers::KEYS, IN_FLIGHT_KEYS, COMMON_KEYS].concat()
 }
 
 /// A sliding limit with an empty name, which `assign_default_names` fills in.
@@ -50,12 +54,15 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
     }
     let fix = "write { rate = \"5/min\" } or { in_flight = 8 }";
     let entries = node.entries(fix)?;
-    if let Some(margin) = entries.iter().find(|entry| entry.key == "margin") {
-        let fix = "set it on the provider or pool, above its limits";
-        return Err(margin.location().error("a limit has no margin key", fix));
+    if let Some(entry) = entries.iter().find(|it| PROVIDER_KEYS.contains(&it.key)) {
+        let cause = format!("a limit has no {} key", entry.key);
+        let fix = match entry.key {
+            "margin" => "set it on the provider or pool, above its limits",
+            _ => "set it on the provider, above its limits",
+        };
+        return Err(entry.location().error(cause, fix));
     }
-    let known = [RATE_KEYS, headers::KEYS, IN_FLIGHT_KEYS, COMMON_KEYS].concat();
-    let fields = Fields::new(entries, "a limit", &known)?;
+    let fields = Fields::new(entries, "a limit", &keys())?;
     let limit = match (fields.get("in_flight"), fields.get("rate")) {
         (Some(count), _) => in_flight(count, &fields)?,
         (None, Some(rate)) => rate_limit(rate, &fields, parent)?,

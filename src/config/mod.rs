@@ -54,6 +54,16 @@ pub const MAX_LIMITS: usize = 32;
 /// For each pool.
 pub const MAX_MEMBERS: usize = 32;
 
+const PROVIDER_KEYS: &[&str] = &[
+    "limits",
+    "margin",
+    "pause_per",
+    "max_pause",
+    "adapt",
+    "api",
+    "responses",
+];
+
 /// A file's text, and its name for error messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {

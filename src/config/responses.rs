@@ -79,6 +79,29 @@ pub(super) fn check(rule: &ResponseRule, limits: &[Limit], location: Location<'_
     Ok(())
 }
 
+/// Refuses a rule whose every response an earlier one takes.
+pub(super) fn check_order(
+    earlier: &[ResponseRule],
+    rule: &ResponseRule,
+    location: Location<'_>,
+) -> Result<()> {
+    let body = |rule: &ResponseRule| rule.body.as_deref().unwrap_or("").to_ascii_lowercase();
+    let has = |rule: &ResponseRule, status| {
+        rule.statuses.is_empty() || rule.statuses.iter().any(|it| it.contains(&status))
+    };
+    let hides = |other: &ResponseRule| {
+        body(rule).contains(&body(other))
+            && (100..600).all(|status| has(other, status) || !has(rule, status))
+    };
+    match earlier.iter().any(hides) {
+        true => Err(location.error(
+            "an earlier rule takes every response that this one matches",
+            "put the narrower rule first",
+        )),
+        false => Ok(()),
+    }
+}
+
 /// `429`, or `5xx`.
 fn statuses_in(text: &str) -> Result<RangeInclusive<u32>> {
     let digits = text.trim().to_ascii_lowercase();

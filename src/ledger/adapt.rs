@@ -36,11 +36,10 @@ impl Claim {
                 && let Some(counters) = state.set(set)
             {
                 let window = window_at(&counters.definition.rule, wall);
-                let rate = (
-                    window,
-                    counters.amount(&key).rate,
-                    cost_in(limit, cost).unwrap_or(0),
-                );
+                let amount = counters.amount(&key);
+                // A reported cost can be above the capacity. That debt is the limit's to hold.
+                let cost = cost_in(limit, cost).unwrap_or(0).min(amount.capacity);
+                let rate = (window, amount.rate, cost);
                 let known = shortest.entry(&limit.unit).or_insert(rate);
                 *known = rate.min(*known);
             }

@@ -31,6 +31,19 @@ fn counters_are_refused_at_the_cap_and_dropped_when_idle() {
 }
 
 #[test]
+fn stated_amounts_count_against_the_cap_on_counters() {
+    let limit = "{ rate = '?/s', per = ['user'], limit_header = 'limit' }";
+    let mut rig = Rig::capped(&api(limit), CAPS);
+    for user in ["a", "b"] {
+        let grant = rig.granted(call().user(user));
+        rig.report(responded(&grant, 200, &[("limit", "5")]));
+    }
+    rig.at(60_000).sweep();
+    assert_at_cap(rig.try_ask(call().user("c")));
+    rig.granted(call().user("a"));
+}
+
+#[test]
 fn waiters_request_ids_and_log_entries_have_caps_for_each_provider() {
     let config = format!("{}\nproviders.other.limits = ['9/min']", api("'2/min'"));
     let mut rig = Rig::capped(&config, CAPS);

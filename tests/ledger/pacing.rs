@@ -98,6 +98,58 @@ fn a_learned_pace_is_for_its_scope_and_ends_with_a_reset_or_new_limits() {
 }
 
 #[test]
+fn a_resume_ends_the_pause_that_a_pace_holds() {
+    let mut rig = Rig::new("providers.api = { adapt = true, limits = ['600/min'] }");
+    let grant = rig.granted(call());
+    rig.report(responded(&grant, 429, &[("retry-after", "600")]));
+    let waiter = rig.waiting(call().wait_s(999));
+    rig.at(1_000).control("api", Control::Resume);
+    assert_eq!(rig.served_at(waiter), Some(1_000));
+    rig.at(1_100).crash().granted(call());
+}
+
+#[test]
+fn a_pace_believes_no_wait_past_max_pause() {
+    let mut rig = Rig::new("providers.api = { adapt = true, limits = [], max_pause = '16s' }");
+    let grant = rig.granted(call());
+    rig.report(responded(&grant, 429, &[]));
+    for second in 1..=5 {
+        let grant = rig.at(second * 1_000).granted(call());
+        rig.report(responded(&grant, 200, &[]));
+    }
+    let grant = rig.granted(call());
+    rig.report(responded(&grant, 429, &[("retry-after", "86400")]));
+    let rate = rig.status("api", &Labels::new())[0].adapted_rate;
+    assert!((0.5..1.0).contains(&rate), "{rate}");
+}
+
+#[test]
+fn time_without_calls_between_two_throttles_is_no_time_without_room() {
+    let mut rig = Rig::new("providers.api = { adapt = true, limits = ['600/min'] }");
+    for hour in [0, 20] {
+        let grant = rig.at(hour * HOUR_MS).granted(call());
+        rig.report(responded(&grant, 429, &[]));
+        assert_eq!(rig.denied_ms(call()) / 100, 1);
+    }
+}
+
+#[test]
+fn a_cost_above_the_capacity_holds_a_pace_no_longer_than_its_limit() {
+    for keys in [
+        "adapt = true, limits = ['1000 tokens/s']",
+        "limits = [{ rate = '1000 tokens/s', pace = true }]",
+    ] {
+        let mut rig = Rig::new(&format!("providers.api = {{ {keys} }}"));
+        let grant = rig.granted(tokens(1));
+        rig.report(responded(&grant, 429, &[]));
+        let grant = rig.at(2_000).granted(tokens(1));
+        rig.report(spent(&grant, 10_000_000));
+        rig.at(2_900).denied(tokens(1));
+        rig.at(3_100).granted(tokens(1));
+    }
+}
+
+#[test]
 fn a_bucket_may_have_a_fractional_rate() {
     let mut rig = Rig::new(&api("{ rate = '0.0167/s', kind = 'bucket', burst = 20 }"));
     assert_eq!(rig.burst(call(), 99), 20);

@@ -151,6 +151,15 @@ fn a_header_may_count_up() {
 }
 
 #[test]
+fn a_count_above_the_capacity_is_no_debt() {
+    let mut rig = Rig::new(&api(
+        "{ rate = '2/s', kind = 'bucket', burst = 40, used_header = 'used' }",
+    ));
+    respond(&mut rig, 200, &[("used", "1000000")]);
+    assert_eq!(rig.denied_ms(call()), 500);
+}
+
+#[test]
 fn a_throttle_with_nothing_left_holds_the_limit_for_its_own_wait_and_a_cap_is_logged() {
     let headers = [("left", "0"), ("retry-after", "7200")];
     for (limit, held_ms) in [
@@ -245,6 +254,7 @@ fn without_credit_calls_are_denied_at_once_but_for_a_probe_each_minute() {
     assert!(
         matches!(&rig.answers[&waiter], (0, Ok(Decision::Denied(it))) if it.reason == Reason::OutOfCredit)
     );
+    assert!(rig.warnings[0].starts_with("\"api\" is out of credit"));
     rig.report(responded(&in_flight, 200, &[]));
     rig.at(1_000).compact().crash().granted(of("bo", "m"));
     assert_eq!(rig.denied_ms(of("ada", "n").wait_s(999)), 59_000);

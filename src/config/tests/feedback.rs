@@ -32,6 +32,14 @@ fn a_bad_or_idle_rule_is_refused() {
             "{ status = 429, exhausts = 'slots' }",
             "no rate limit named",
         ),
+        (
+            "{ status = '4xx', pause = '1s' }, { status = 429, body = 'quota', ignore = true }",
+            "put the narrower rule first",
+        ),
+        (
+            "{ body = 'Quota', pause = '1s' }, { status = 429, body = 'no quota', ignore = true }",
+            "put the narrower rule first",
+        ),
         ("{ stauts = 429 }", "did you mean \"status\"?"),
     ] {
         let limits =
@@ -41,6 +49,21 @@ fn a_bad_or_idle_rule_is_refused() {
             3,
             says,
         );
+    }
+}
+
+#[test]
+fn a_misplaced_key_is_told_its_place() {
+    for (keys, line, says) in [
+        ("limits = ['1/s']\npace = true", 3, "set it on a limit"),
+        (
+            "limits = [{ rate = '1/s', adapt = true }]",
+            2,
+            "set it on the provider",
+        ),
+        ("adapt = true", 1, "or limits = []"),
+    ] {
+        assert_refused(&provider(keys), line, says);
     }
 }
 

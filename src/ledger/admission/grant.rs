@@ -188,8 +188,12 @@ fn check_caps(
         let Some(mut set) = quotas.state.set(set) else {
             continue;
         };
-        let (cap, count) = match set.get(key) {
-            Some(counter) => (Cap::LogEntries, counter.entries()),
+        let (cap, count) = match set.get(key).map(|counter| counter.entries()) {
+            Some(entries) => (Cap::LogEntries, entries),
+            // An amount outlives its counter.
+            None if set.awaits_amount(key) && !set.amounts.contains_key(key) => {
+                (Cap::Counters, set.counter_count().max(set.amounts.len()))
+            }
             None => (Cap::Counters, set.counter_count()),
         };
         quotas.check_cap(cap, count, check.account, Some(check.position))?;

@@ -4,12 +4,19 @@ use super::received::Received;
 use super::response::Signal;
 use crate::ledger::call::Caps;
 use crate::ledger::state::{OutOfCredit, Recorder, credit_key};
+use crate::ledger::stats::{Stats, Topic, Warning};
 
-pub(super) fn follow(state: &mut Recorder, caps: &Caps, report: &Received<'_>) {
+pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, report: &Received<'_>) {
     let (account, meaning) = (report.account, &report.meaning);
     let known = state.pauses.get(&account.name).map(|it| &it.out_of_credit);
     if !meaning.is_out_of_credit && known.is_none_or(|all| all.is_empty()) {
         return;
+    }
+    if meaning.is_out_of_credit {
+        let subject = (report.provider, None, Topic::OutOfCredit);
+        (stats.warnings).add_unless_recent(subject, state.now(), || Warning::OutOfCredit {
+            provider: account.name.clone(),
+        });
     }
     let own_key = credit_key(&account.policy.pause_per, report.scope.unwrap_or_default());
     let found = state.out_of_credit(&account.name, &own_key);

@@ -44,7 +44,8 @@ pub(super) fn follow(
         return;
     }
     let theirs = match counted.count {
-        Count::Used(used) => used,
+        // A debt would hold back the calls whose responses could correct it.
+        Count::Used(used) => used.min(capacity),
         // A remainder of an unknown amount says how much is used only once it is nothing.
         Count::Remaining(1..) if capacity == UNKNOWN_AMOUNT && !counted.is_exhausted => return,
         Count::Remaining(left) => capacity.saturating_sub(left),

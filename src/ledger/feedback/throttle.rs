@@ -67,7 +67,7 @@ pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, repor
             Signal::Nothing => {}
         }
     }
-    credit::follow(state, caps, report);
+    credit::follow(state, stats, caps, report);
     if meaning.is_out_of_credit && signal == Signal::Nothing {
         // This is how a repeat of the report is known.
         signal = Signal::Pause(Duration::ZERO);

@@ -15,7 +15,9 @@ pub(crate) fn gap_start(due: Instant, now: Instant) -> Instant {
     if now <= due + CATCH_UP { due } else { now }
 }
 
+/// A reported cost can be above the capacity. That debt is the meter's to hold.
 pub(crate) fn gap(context: &Context<'_>, cost: u64) -> Duration {
+    let cost = cost.min(context.amount.capacity);
     let window = nanos(window_at(context.rule, context.now.wall()));
     let gap = (u128::from(cost) * u128::from(window)).div_ceil(context.amount.rate.max(1).into());
     Duration::from_nanos(gap.try_into().unwrap_or(u64::MAX))

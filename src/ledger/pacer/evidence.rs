@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::PacedCall;
 use crate::ledger::format::v1::Serial;
-use crate::ledger::time::Instant;
+use crate::ledger::time::{Instant, SECOND};
 
 /// One lone throttle in so many calls is taken for a stray, and so many of those can be saved up.
 const CALLS_FOR_A_STRAY: f64 = 300.0;
@@ -81,6 +81,12 @@ impl Evidence {
         });
         if calls.count > 0.0 {
             calls.idle += idle;
+        } else {
+            // After so long without a call, another throttle does not show one stretch without room.
+            self.run.take_if(|run| {
+                let full = run.room_at.since(run.began_at).max(SECOND);
+                idle.as_secs_f64() > IDLE_TO_FULL * full.as_secs_f64()
+            });
         }
         (calls.count, calls.weight) = (calls.count + 1.0, calls.weight + call.weight);
     }

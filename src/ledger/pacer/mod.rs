@@ -131,6 +131,7 @@ impl Pacer {
     ) -> Duration {
         let (pace, evidence) = (&mut self.learned, &mut self.evidence);
         let is_later = evidence.is_later(call.grant);
+        let stated = stated.map(|wait| wait.min(max_pause));
         // A wait is often rounded up to a second.
         let full_until = call.granted_at + stated.unwrap_or_default().saturating_sub(SECOND);
         evidence.count_throttle(call, full_until, next_grant, pace.gap);
@@ -152,7 +153,7 @@ impl Pacer {
         let backoff = full.min(max_pause.as_secs_f64().max(full / 4.0));
         let backoff = backoff.max(recovery).max(least);
         let resume_at = match stated {
-            Some(stated) => now + stated.min(max_pause).max(length(recovery)),
+            Some(stated) => now + stated.max(length(recovery)),
             None => now.max(call.granted_at + length(backoff)),
         };
         if is_later || stated.is_some() {
@@ -171,6 +172,13 @@ impl Pacer {
             true => resume_at.since(now).min(max_pause),
             false => Duration::ZERO,
         }
+    }
+
+    /// An operator says that the provider has room again. The pace stays.
+    pub(crate) fn resume(&mut self, now: Instant) {
+        self.learned.next_at = self.learned.next_at.min(now);
+        self.caution = 0.0;
+        self.evidence.explain();
     }
 
     /// To what the provider was seen to accept before this run of throttles.

@@ -60,7 +60,12 @@ impl DurableState {
                 let pauses = self.pauses.entry(account.to_owned()).or_default();
                 pauses.by_operator = Instant::from_nanos(until);
             }
-            Record::Resumed { account } => drop(self.pauses.remove(account)),
+            Record::Resumed { account } => {
+                self.pauses.remove(account);
+                if let Some(pacers) = self.pacers.get_mut(account) {
+                    pacers.values_mut().for_each(|pacer| pacer.resume(now.at));
+                }
+            }
             Record::Defined { set, definition } => {
                 let definition = Definition::restore(*definition, &Default::default());
                 self.sets.define(set, definition, now);

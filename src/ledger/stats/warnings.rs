@@ -37,6 +37,9 @@ pub enum Warning {
         asked: Duration,
         pause: Duration,
     },
+    OutOfCredit {
+        provider: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +48,7 @@ pub(crate) enum Topic {
     Cap(Cap, bool),
     Header,
     CappedPause,
+    OutOfCredit,
 }
 
 /// An account, the position of its limit, and what is wrong.
@@ -131,6 +135,10 @@ impl fmt::Display for Warning {
                 "{provider:?} asked for a pause of {}, which max_pause has cut to {}",
                 format_duration(*asked),
                 format_duration(*pause),
+            ),
+            Self::OutOfCredit { provider } => write!(
+                f,
+                "{provider:?} is out of credit; calls are denied until a probe succeeds, or you run resume"
             ),
             Self::ClockStep { length, is_forward } => write!(
                 f,

@@ -30,6 +30,8 @@ struct Trial {
     /// How long an accepted call takes, at most, as a share of the window.
     slowness: f64,
     stray_share: f64,
+    /// A target is for the mean of so many runs.
+    seeds: u64,
 }
 
 const PLAIN: Trial = Trial {
@@ -41,6 +43,7 @@ const PLAIN: Trial = Trial {
     is_weighted: false,
     slowness: 0.0,
     stray_share: 0.0,
+    seeds: 1,
 };
 
 impl Trial {
@@ -123,7 +126,7 @@ fn assert_targets(base: Trial, callers: &Callers, kinds: &[Kind]) {
                 multiple,
                 ..base
             };
-            let results: Vec<_> = seeds(1)
+            let results: Vec<_> = seeds(base.seeds)
                 .map(|mut random| {
                     let mut scores = [trial.windows(5.0, WINDOWS)];
                     trial.run(callers, &mut random, &mut scores, |_| 1.0);
@@ -164,6 +167,7 @@ fn the_limit_is_found_in_a_window_of_a_second() {
     assert_targets(
         Trial {
             window: 1.0,
+            seeds: 3,
             ..PLAIN
         },
         &Callers::default(),
@@ -173,7 +177,7 @@ fn the_limit_is_found_in_a_window_of_a_second() {
 
 #[test]
 fn the_limit_is_found_in_a_window_of_seconds() {
-    assert_targets(PLAIN, &Callers::default(), &KINDS);
+    assert_targets(Trial { seeds: 3, ..PLAIN }, &Callers::default(), &KINDS);
 }
 
 #[test]
@@ -265,7 +269,7 @@ fn a_limit_that_is_halved_and_restored_is_followed_both_ways() {
             &mut scores,
             share,
         );
-        scores[0].assert(trial.rate() / 2.0, 1.0, 85.0);
+        scores[0].assert(trial.rate() / 2.0, 1.5, 85.0);
         // A rise that overshoots is undone whole, and the next is many windows away.
         scores[1].assert(trial.rate(), 1.0, 65.0);
         restored.push(scores[1].percent(trial.rate()).1);

@@ -14,12 +14,13 @@ const LIMITS: [(Kind, &str); 3] = [
 /// 100 calls a minute, of which another user takes `others`, evenly.
 fn run(
     (kind, name): (Kind, &str),
-    mapping: &str,
+    (adapt, mapping): (bool, &str),
     others: f64,
     random: &mut fastrand::Rng,
 ) -> Score {
-    let config =
-        format!("providers.api.limits = [{{ rate = '100/min', kind = '{name}'{mapping} }}]");
+    let config = format!(
+        "providers.api = {{ adapt = {adapt}, limits = [{{ rate = '100/min', kind = '{name}'{mapping} }}] }}"
+    );
     let (mut limiter, mut score) = (
         Limiter::new(kind, 100.0, 60.0, 0.0),
         Score::between(180.0, 1_800.0),
@@ -56,7 +57,7 @@ fn with_no_other_user_no_quota_is_lost() {
     for limit in LIMITS {
         for random in seeds(1) {
             let [mapped, plain] = [", remaining_header = 'left'", ""]
-                .map(|mapping| run(limit, mapping, 0.0, &mut random.clone()));
+                .map(|mapping| run(limit, (false, mapping), 0.0, &mut random.clone()));
             assert_eq!(
                 (mapped.refusals, mapped.calls),
                 (0, plain.calls),
@@ -70,14 +71,11 @@ fn with_no_other_user_no_quota_is_lost() {
 fn another_users_share_is_found() {
     for limit in &LIMITS[..2] {
         for random in seeds(1) {
-            let mapped = run(
-                *limit,
-                ", remaining_header = 'left', pace = true",
-                30.0,
-                &mut random.clone(),
-            );
-            let unmapped = run(*limit, ", pace = true", 30.0, &mut random.clone());
-            mapped.assert(70.0 / 60.0, 5.0, 95.0);
+            let run = |setting| run(*limit, setting, 30.0, &mut random.clone());
+            run((true, ", remaining_header = 'left'")).assert(70.0 / 60.0, 1.0, 95.0);
+            // Headers alone see the other user only once it has taken the room.
+            let mapped = run((false, ", remaining_header = 'left', pace = true"));
+            let unmapped = run((false, ", pace = true"));
             assert!(
                 mapped.refusals < unmapped.refusals,
                 "{mapped:?} {unmapped:?}"

@@ -22,6 +22,9 @@ pub enum Count {
     Used(u64),
 }
 
+/// A number, and the one after its slash.
+type Fraction = (u64, Option<u64>);
+
 impl Response {
     /// `None` if the response is about another quota. `unreadable` gets the name and the text of
     /// each header that is there, but cannot be read.
@@ -34,8 +37,7 @@ impl Response {
         let is_met =
             |(name, wanted): &(String, String)| self.text(name).trim().eq_ignore_ascii_case(wanted);
         mapping.matches.iter().all(is_met).then_some(())?;
-        let mut read = |header: &Option<String>,
-                        read: &dyn Fn(&str) -> Option<(u64, Option<u64>)>| {
+        let mut read = |header: &Option<String>, read: &dyn Fn(&str) -> Option<Fraction>| {
             let header = header.as_deref()?;
             let text = self.headers.get(header)?;
             let figure = member(text, mapping.position).and_then(read);
@@ -84,7 +86,7 @@ fn member(text: &str, position: Option<usize>) -> Option<&str> {
 }
 
 /// `38`, `38/40` or `name=38/40`, before any parameters.
-fn fraction(text: &str) -> Option<(u64, Option<u64>)> {
+fn fraction(text: &str) -> Option<Fraction> {
     let text = text.split(';').next()?.rsplit('=').next()?;
     Some(match text.split_once('/') {
         Some((top, bottom)) => (

@@ -112,3 +112,26 @@ fn a_cap_is_announced_well_before_it_refuses_and_once_a_minute() {
     assert_eq!(ask(59_999, 10..20), "");
     assert_eq!(ask(60_000, 10..20), warning("at", "are refused"));
 }
+
+#[test]
+fn a_replay_sweeps_again_when_an_entry_comes_during_its_sweep() {
+    let config = api("{ rate = '1/s', per = ['user'] }");
+    let mut rig = Rig::new(&config);
+    for user in 0..3000 {
+        rig.granted(call().user(&user.to_string()));
+    }
+    let (mut replay, fed) = (Replay::default(), rig.journal.len());
+    (rig.journal.iter()).for_each(|entry| replay.feed(entry).unwrap());
+    assert!(!replay.sweep());
+    rig.at(2000).granted(call().user("late"));
+    (rig.journal[fed..].iter()).for_each(|entry| replay.feed(entry).unwrap());
+    while !replay.sweep() {}
+
+    let state = replay.finish().unwrap();
+    rig.ledger = Ledger::open(state, policy(&config), Caps::default(), rig.now);
+    rig.commit();
+    assert_eq!(
+        rig.status("api", &Labels::default())[0].limits[0].counters,
+        1
+    );
+}

@@ -24,6 +24,8 @@ pub struct Replay {
     state: DurableState,
     stage: Stage,
     sweep: Option<Sweep>,
+    /// An entry came during the sweep, so what that had passed may have expired since.
+    needs_another_sweep: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,6 +40,7 @@ enum Stage {
 impl Replay {
     pub fn feed(&mut self, entry: &[u8]) -> Result<(), ReplayError> {
         self.state.replayed_bytes += entry.len();
+        self.needs_another_sweep = self.sweep.is_some();
         for record in decode(entry) {
             match (self.stage, record.map_err(ReplayError::Unreadable)?) {
                 (_, Record::Extension(extension)) => self.feed_extension(&extension)?,
@@ -75,13 +78,14 @@ impl Replay {
     /// Drops idle counters and requests, which a replay that follows a live journal would otherwise
     /// keep for good. The owner may still write to a set that looks expired, so sets stay.
     ///
-    /// Each call does one slice, and says whether that ended a pass over the state.
+    /// Each call does one slice, and says whether nothing is left to drop until the next entry.
     pub fn sweep(&mut self) -> bool {
         if self.stage == Stage::AfterSnapshot {
             let now = self.state.written_at;
             let sweep = self.sweep.get_or_insert_with(Sweep::keeping_sets);
             if sweep.step(&mut self.state, now, Budget::SLICE) {
-                self.sweep = None;
+                self.sweep =
+                    std::mem::take(&mut self.needs_another_sweep).then(Sweep::keeping_sets);
             }
         }
         self.sweep.is_none()

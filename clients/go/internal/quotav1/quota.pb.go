@@ -27,14 +27,19 @@ type Reason int32
 const (
 	// It was not denied.
 	Reason_REASON_UNSPECIFIED Reason = 0
-	// A sliding, bucket or calendar limit has no room for the cost.
+	// A sliding, bucket or calendar limit has no room for the cost, or a pace
+	// holds the call back.
 	Reason_REASON_RATE_LIMIT Reason = 1
-	// An in_flight limit has no free slot.
+	// An in_flight limit has no free slot, or a limit's amount is unknown until
+	// the call that is under way has been reported.
 	Reason_REASON_IN_FLIGHT Reason = 2
 	// A reported throttle or an operator has paused the provider.
 	Reason_REASON_PAUSED Reason = 3
 	// The call fits, but a waiter ahead of it needs the room.
 	Reason_REASON_QUEUED Reason = 4
+	// The provider has said that the account's credit is spent. No call waits for
+	// that to end; one is granted each minute, to see whether it has.
+	Reason_REASON_OUT_OF_CREDIT Reason = 5
 )
 
 // Enum value maps for Reason.
@@ -45,13 +50,15 @@ var (
 		2: "REASON_IN_FLIGHT",
 		3: "REASON_PAUSED",
 		4: "REASON_QUEUED",
+		5: "REASON_OUT_OF_CREDIT",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED": 0,
-		"REASON_RATE_LIMIT":  1,
-		"REASON_IN_FLIGHT":   2,
-		"REASON_PAUSED":      3,
-		"REASON_QUEUED":      4,
+		"REASON_UNSPECIFIED":   0,
+		"REASON_RATE_LIMIT":    1,
+		"REASON_IN_FLIGHT":     2,
+		"REASON_PAUSED":        3,
+		"REASON_QUEUED":        4,
+		"REASON_OUT_OF_CREDIT": 5,
 	}
 )
 
@@ -80,6 +87,64 @@ func (x Reason) Number() protoreflect.EnumNumber {
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
 	return file_quota_v1_quota_proto_rawDescGZIP(), []int{0}
+}
+
+// Where a counter's amount comes from.
+type AmountSource int32
+
+const (
+	// The server is older than this field.
+	AmountSource_AMOUNT_SOURCE_UNSPECIFIED AmountSource = 0
+	// The limit's own rate.
+	AmountSource_AMOUNT_SOURCE_CONFIGURATION AmountSource = 1
+	// The provider's `limit_header`.
+	AmountSource_AMOUNT_SOURCE_HEADER AmountSource = 2
+	// The rate has `?` for its amount, and no header has told. The capacity is then
+	// 10^15 + 1, which holds no call back.
+	AmountSource_AMOUNT_SOURCE_UNKNOWN AmountSource = 3
+)
+
+// Enum value maps for AmountSource.
+var (
+	AmountSource_name = map[int32]string{
+		0: "AMOUNT_SOURCE_UNSPECIFIED",
+		1: "AMOUNT_SOURCE_CONFIGURATION",
+		2: "AMOUNT_SOURCE_HEADER",
+		3: "AMOUNT_SOURCE_UNKNOWN",
+	}
+	AmountSource_value = map[string]int32{
+		"AMOUNT_SOURCE_UNSPECIFIED":   0,
+		"AMOUNT_SOURCE_CONFIGURATION": 1,
+		"AMOUNT_SOURCE_HEADER":        2,
+		"AMOUNT_SOURCE_UNKNOWN":       3,
+	}
+)
+
+func (x AmountSource) Enum() *AmountSource {
+	p := new(AmountSource)
+	*p = x
+	return p
+}
+
+func (x AmountSource) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AmountSource) Descriptor() protoreflect.EnumDescriptor {
+	return file_quota_v1_quota_proto_enumTypes[1].Descriptor()
+}
+
+func (AmountSource) Type() protoreflect.EnumType {
+	return &file_quota_v1_quota_proto_enumTypes[1]
+}
+
+func (x AmountSource) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AmountSource.Descriptor instead.
+func (AmountSource) EnumDescriptor() ([]byte, []int) {
+	return file_quota_v1_quota_proto_rawDescGZIP(), []int{1}
 }
 
 // One provider call that is about to be made.
@@ -194,7 +259,8 @@ type AcquireResponse struct {
 	GrantId string `protobuf:"bytes,4,opt,name=grant_id,json=grantId,proto3" json:"grant_id,omitempty"`
 	// On a denial, its cause.
 	Reason Reason `protobuf:"varint,5,opt,name=reason,proto3,enum=quota.v1.Reason" json:"reason,omitempty"`
-	// On a denial, the name of the limit that binds. Empty for a pause.
+	// On a denial, the name of the limit that binds. Empty for a pause, and
+	// "adapt" for the pace that `adapt` has set.
 	Limit string `protobuf:"bytes,6,opt,name=limit,proto3" json:"limit,omitempty"`
 	// On a grant under an in_flight limit, how long its slot lasts without a Report.
 	LeaseMs       uint32 `protobuf:"varint,7,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
@@ -647,7 +713,13 @@ type ReportRequest struct {
 	Headers map[string]string `protobuf:"bytes,8,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A wait that the provider asked for in its body. It pauses every caller in
 	// scope, whatever the status and headers say.
-	RetryAfterMs  uint32 `protobuf:"varint,9,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	RetryAfterMs uint32 `protobuf:"varint,9,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	// The body of an error response, for the provider's `responses` rules. Only its
+	// first 8 KiB are read. It is never stored or logged.
+	Body string `protobuf:"bytes,10,opt,name=body,proto3" json:"body,omitempty"`
+	// What the provider says is left, by the limit's name, for an API that says so
+	// in its body. It is treated like a `remaining_header`.
+	Remaining     map[string]uint64 `protobuf:"bytes,11,rep,name=remaining,proto3" json:"remaining,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -745,6 +817,20 @@ func (x *ReportRequest) GetRetryAfterMs() uint32 {
 	return 0
 }
 
+func (x *ReportRequest) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *ReportRequest) GetRemaining() map[string]uint64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return nil
+}
+
 // The state after a report.
 type ReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -752,7 +838,9 @@ type ReportResponse struct {
 	PausedMs uint32 `protobuf:"varint,1,opt,name=paused_ms,json=pausedMs,proto3" json:"paused_ms,omitempty"`
 	// After an in_progress report, how long the renewed lease lasts. 0 means that
 	// the grant holds no slot, or that its lease has lapsed.
-	LeaseMs       uint32 `protobuf:"varint,2,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
+	LeaseMs uint32 `protobuf:"varint,2,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
+	// The grant was too old to settle, so its estimate stands. Feedback still counts.
+	TooLate       bool `protobuf:"varint,3,opt,name=too_late,json=tooLate,proto3" json:"too_late,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +887,13 @@ func (x *ReportResponse) GetLeaseMs() uint32 {
 		return x.LeaseMs
 	}
 	return 0
+}
+
+func (x *ReportResponse) GetTooLate() bool {
+	if x != nil {
+		return x.TooLate
+	}
+	return false
 }
 
 // Which quotas to show.
@@ -944,7 +1039,14 @@ type ProviderStatus struct {
 	// Denials so far of calls that named it.
 	Denials uint64 `protobuf:"varint,9,opt,name=denials,proto3" json:"denials,omitempty"`
 	// Reports so far that the provider throttled a call, such as with a 429.
-	Throttles     uint64 `protobuf:"varint,10,opt,name=throttles,proto3" json:"throttles,omitempty"`
+	Throttles uint64 `protobuf:"varint,10,opt,name=throttles,proto3" json:"throttles,omitempty"`
+	// Whether calls with the request's labels are out of credit.
+	OutOfCredit bool `protobuf:"varint,11,opt,name=out_of_credit,json=outOfCredit,proto3" json:"out_of_credit,omitempty"`
+	// The pace that `adapt` has set for calls with the request's labels, in calls
+	// of the usual cost a second. 0 if it has set none.
+	AdaptedRate float64 `protobuf:"fixed64,12,opt,name=adapted_rate,json=adaptedRate,proto3" json:"adapted_rate,omitempty"`
+	// How many combinations of `pause_per` labels have such a pace.
+	AdaptedScopes uint32 `protobuf:"varint,13,opt,name=adapted_scopes,json=adaptedScopes,proto3" json:"adapted_scopes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1049,6 +1151,27 @@ func (x *ProviderStatus) GetThrottles() uint64 {
 	return 0
 }
 
+func (x *ProviderStatus) GetOutOfCredit() bool {
+	if x != nil {
+		return x.OutOfCredit
+	}
+	return false
+}
+
+func (x *ProviderStatus) GetAdaptedRate() float64 {
+	if x != nil {
+		return x.AdaptedRate
+	}
+	return 0
+}
+
+func (x *ProviderStatus) GetAdaptedScopes() uint32 {
+	if x != nil {
+		return x.AdaptedScopes
+	}
+	return 0
+}
+
 // One limit. With `per`, the figures are for the counter that the request's labels
 // pick, or else for the fullest of up to 1000 recent counters.
 type LimitStatus struct {
@@ -1068,7 +1191,9 @@ type LimitStatus struct {
 	// The `per` labels of the counter shown.
 	Labels map[string]string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many counters a limit with `per` holds.
-	Counters      uint32 `protobuf:"varint,8,opt,name=counters,proto3" json:"counters,omitempty"`
+	Counters uint32 `protobuf:"varint,8,opt,name=counters,proto3" json:"counters,omitempty"`
+	// Where the capacity comes from.
+	Source        AmountSource `protobuf:"varint,9,opt,name=source,proto3,enum=quota.v1.AmountSource" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1157,6 +1282,13 @@ func (x *LimitStatus) GetCounters() uint32 {
 		return x.Counters
 	}
 	return 0
+}
+
+func (x *LimitStatus) GetSource() AmountSource {
+	if x != nil {
+		return x.Source
+	}
+	return AmountSource_AMOUNT_SOURCE_UNSPECIFIED
 }
 
 // A pause to set. It replaces an earlier Pause.
@@ -1462,7 +1594,7 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x06result\"5\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xaa\x04\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc2\x05\n" +
 	"\rReportRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x19\n" +
 	"\bgrant_id\x18\x02 \x01(\tR\agrantId\x12;\n" +
@@ -1474,7 +1606,10 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\vhttp_status\x18\a \x01(\rR\n" +
 	"httpStatus\x12>\n" +
 	"\aheaders\x18\b \x03(\v2$.quota.v1.ReportRequest.HeadersEntryR\aheaders\x12$\n" +
-	"\x0eretry_after_ms\x18\t \x01(\rR\fretryAfterMs\x1a9\n" +
+	"\x0eretry_after_ms\x18\t \x01(\rR\fretryAfterMs\x12\x12\n" +
+	"\x04body\x18\n" +
+	" \x01(\tR\x04body\x12D\n" +
+	"\tremaining\x18\v \x03(\v2&.quota.v1.ReportRequest.RemainingEntryR\tremaining\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -1483,10 +1618,14 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eRemainingEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"c\n" +
 	"\x0eReportResponse\x12\x1b\n" +
 	"\tpaused_ms\x18\x01 \x01(\rR\bpausedMs\x12\x19\n" +
-	"\blease_ms\x18\x02 \x01(\rR\aleaseMs\"\xa9\x01\n" +
+	"\blease_ms\x18\x02 \x01(\rR\aleaseMs\x12\x19\n" +
+	"\btoo_late\x18\x03 \x01(\bR\atooLate\"\xa9\x01\n" +
 	"\x10GetStatusRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12>\n" +
 	"\x06labels\x18\x02 \x03(\v2&.quota.v1.GetStatusRequest.LabelsEntryR\x06labels\x1a9\n" +
@@ -1496,7 +1635,7 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x11GetStatusResponse\x126\n" +
 	"\tproviders\x18\x01 \x03(\v2\x18.quota.v1.ProviderStatusR\tproviders\x12!\n" +
 	"\fconfig_error\x18\x02 \x01(\tR\vconfigError\x12\x14\n" +
-	"\x05owner\x18\x03 \x01(\tR\x05owner\"\xb1\x02\n" +
+	"\x05owner\x18\x03 \x01(\tR\x05owner\"\x9f\x03\n" +
 	"\x0eProviderStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\tR\amembers\x12-\n" +
@@ -1508,7 +1647,10 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x06grants\x18\b \x01(\x04R\x06grants\x12\x18\n" +
 	"\adenials\x18\t \x01(\x04R\adenials\x12\x1c\n" +
 	"\tthrottles\x18\n" +
-	" \x01(\x04R\tthrottles\"\xdc\x02\n" +
+	" \x01(\x04R\tthrottles\x12\"\n" +
+	"\rout_of_credit\x18\v \x01(\bR\voutOfCredit\x12!\n" +
+	"\fadapted_rate\x18\f \x01(\x01R\vadaptedRate\x12%\n" +
+	"\x0eadapted_scopes\x18\r \x01(\rR\radaptedScopes\"\x8c\x03\n" +
 	"\vLimitStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x1a\n" +
@@ -1517,7 +1659,8 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\tremaining\x18\x05 \x01(\x04H\x01R\tremaining\x88\x01\x01\x12$\n" +
 	"\x0eretry_after_ms\x18\x06 \x01(\rR\fretryAfterMs\x129\n" +
 	"\x06labels\x18\a \x03(\v2!.quota.v1.LimitStatus.LabelsEntryR\x06labels\x12\x1a\n" +
-	"\bcounters\x18\b \x01(\rR\bcounters\x1a9\n" +
+	"\bcounters\x18\b \x01(\rR\bcounters\x12.\n" +
+	"\x06source\x18\t \x01(\x0e2\x16.quota.v1.AmountSourceR\x06source\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1534,13 +1677,19 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x0eResumeResponse\"*\n" +
 	"\fResetRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\"\x0f\n" +
-	"\rResetResponse*s\n" +
+	"\rResetResponse*\x8d\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11REASON_RATE_LIMIT\x10\x01\x12\x14\n" +
 	"\x10REASON_IN_FLIGHT\x10\x02\x12\x11\n" +
 	"\rREASON_PAUSED\x10\x03\x12\x11\n" +
-	"\rREASON_QUEUED\x10\x042\xa7\x02\n" +
+	"\rREASON_QUEUED\x10\x04\x12\x18\n" +
+	"\x14REASON_OUT_OF_CREDIT\x10\x05*\x83\x01\n" +
+	"\fAmountSource\x12\x1d\n" +
+	"\x19AMOUNT_SOURCE_UNSPECIFIED\x10\x00\x12\x1f\n" +
+	"\x1bAMOUNT_SOURCE_CONFIGURATION\x10\x01\x12\x18\n" +
+	"\x14AMOUNT_SOURCE_HEADER\x10\x02\x12\x19\n" +
+	"\x15AMOUNT_SOURCE_UNKNOWN\x10\x032\xa7\x02\n" +
 	"\fQuotaService\x12>\n" +
 	"\aAcquire\x12\x18.quota.v1.AcquireRequest\x1a\x19.quota.v1.AcquireResponse\x12T\n" +
 	"\rAcquireStream\x12\x1e.quota.v1.AcquireStreamRequest\x1a\x1f.quota.v1.AcquireStreamResponse(\x010\x01\x12;\n" +
@@ -1563,72 +1712,76 @@ func file_quota_v1_quota_proto_rawDescGZIP() []byte {
 	return file_quota_v1_quota_proto_rawDescData
 }
 
-var file_quota_v1_quota_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_quota_v1_quota_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_quota_v1_quota_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_quota_v1_quota_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_quota_v1_quota_proto_goTypes = []any{
 	(Reason)(0),                   // 0: quota.v1.Reason
-	(*AcquireRequest)(nil),        // 1: quota.v1.AcquireRequest
-	(*AcquireResponse)(nil),       // 2: quota.v1.AcquireResponse
-	(*AcquireStreamRequest)(nil),  // 3: quota.v1.AcquireStreamRequest
-	(*Call)(nil),                  // 4: quota.v1.Call
-	(*AcquireStreamResponse)(nil), // 5: quota.v1.AcquireStreamResponse
-	(*Answer)(nil),                // 6: quota.v1.Answer
-	(*Error)(nil),                 // 7: quota.v1.Error
-	(*ReportRequest)(nil),         // 8: quota.v1.ReportRequest
-	(*ReportResponse)(nil),        // 9: quota.v1.ReportResponse
-	(*GetStatusRequest)(nil),      // 10: quota.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 11: quota.v1.GetStatusResponse
-	(*ProviderStatus)(nil),        // 12: quota.v1.ProviderStatus
-	(*LimitStatus)(nil),           // 13: quota.v1.LimitStatus
-	(*PauseRequest)(nil),          // 14: quota.v1.PauseRequest
-	(*PauseResponse)(nil),         // 15: quota.v1.PauseResponse
-	(*ResumeRequest)(nil),         // 16: quota.v1.ResumeRequest
-	(*ResumeResponse)(nil),        // 17: quota.v1.ResumeResponse
-	(*ResetRequest)(nil),          // 18: quota.v1.ResetRequest
-	(*ResetResponse)(nil),         // 19: quota.v1.ResetResponse
-	nil,                           // 20: quota.v1.AcquireRequest.CostEntry
-	nil,                           // 21: quota.v1.AcquireRequest.LabelsEntry
-	nil,                           // 22: quota.v1.ReportRequest.LabelsEntry
-	nil,                           // 23: quota.v1.ReportRequest.CostEntry
-	nil,                           // 24: quota.v1.ReportRequest.HeadersEntry
-	nil,                           // 25: quota.v1.GetStatusRequest.LabelsEntry
-	nil,                           // 26: quota.v1.LimitStatus.LabelsEntry
+	(AmountSource)(0),             // 1: quota.v1.AmountSource
+	(*AcquireRequest)(nil),        // 2: quota.v1.AcquireRequest
+	(*AcquireResponse)(nil),       // 3: quota.v1.AcquireResponse
+	(*AcquireStreamRequest)(nil),  // 4: quota.v1.AcquireStreamRequest
+	(*Call)(nil),                  // 5: quota.v1.Call
+	(*AcquireStreamResponse)(nil), // 6: quota.v1.AcquireStreamResponse
+	(*Answer)(nil),                // 7: quota.v1.Answer
+	(*Error)(nil),                 // 8: quota.v1.Error
+	(*ReportRequest)(nil),         // 9: quota.v1.ReportRequest
+	(*ReportResponse)(nil),        // 10: quota.v1.ReportResponse
+	(*GetStatusRequest)(nil),      // 11: quota.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),     // 12: quota.v1.GetStatusResponse
+	(*ProviderStatus)(nil),        // 13: quota.v1.ProviderStatus
+	(*LimitStatus)(nil),           // 14: quota.v1.LimitStatus
+	(*PauseRequest)(nil),          // 15: quota.v1.PauseRequest
+	(*PauseResponse)(nil),         // 16: quota.v1.PauseResponse
+	(*ResumeRequest)(nil),         // 17: quota.v1.ResumeRequest
+	(*ResumeResponse)(nil),        // 18: quota.v1.ResumeResponse
+	(*ResetRequest)(nil),          // 19: quota.v1.ResetRequest
+	(*ResetResponse)(nil),         // 20: quota.v1.ResetResponse
+	nil,                           // 21: quota.v1.AcquireRequest.CostEntry
+	nil,                           // 22: quota.v1.AcquireRequest.LabelsEntry
+	nil,                           // 23: quota.v1.ReportRequest.LabelsEntry
+	nil,                           // 24: quota.v1.ReportRequest.CostEntry
+	nil,                           // 25: quota.v1.ReportRequest.HeadersEntry
+	nil,                           // 26: quota.v1.ReportRequest.RemainingEntry
+	nil,                           // 27: quota.v1.GetStatusRequest.LabelsEntry
+	nil,                           // 28: quota.v1.LimitStatus.LabelsEntry
 }
 var file_quota_v1_quota_proto_depIdxs = []int32{
-	20, // 0: quota.v1.AcquireRequest.cost:type_name -> quota.v1.AcquireRequest.CostEntry
-	21, // 1: quota.v1.AcquireRequest.labels:type_name -> quota.v1.AcquireRequest.LabelsEntry
+	21, // 0: quota.v1.AcquireRequest.cost:type_name -> quota.v1.AcquireRequest.CostEntry
+	22, // 1: quota.v1.AcquireRequest.labels:type_name -> quota.v1.AcquireRequest.LabelsEntry
 	0,  // 2: quota.v1.AcquireResponse.reason:type_name -> quota.v1.Reason
-	4,  // 3: quota.v1.AcquireStreamRequest.calls:type_name -> quota.v1.Call
-	1,  // 4: quota.v1.Call.request:type_name -> quota.v1.AcquireRequest
-	6,  // 5: quota.v1.AcquireStreamResponse.answers:type_name -> quota.v1.Answer
-	2,  // 6: quota.v1.Answer.response:type_name -> quota.v1.AcquireResponse
-	7,  // 7: quota.v1.Answer.error:type_name -> quota.v1.Error
-	22, // 8: quota.v1.ReportRequest.labels:type_name -> quota.v1.ReportRequest.LabelsEntry
-	23, // 9: quota.v1.ReportRequest.cost:type_name -> quota.v1.ReportRequest.CostEntry
-	24, // 10: quota.v1.ReportRequest.headers:type_name -> quota.v1.ReportRequest.HeadersEntry
-	25, // 11: quota.v1.GetStatusRequest.labels:type_name -> quota.v1.GetStatusRequest.LabelsEntry
-	12, // 12: quota.v1.GetStatusResponse.providers:type_name -> quota.v1.ProviderStatus
-	13, // 13: quota.v1.ProviderStatus.limits:type_name -> quota.v1.LimitStatus
-	26, // 14: quota.v1.LimitStatus.labels:type_name -> quota.v1.LimitStatus.LabelsEntry
-	1,  // 15: quota.v1.QuotaService.Acquire:input_type -> quota.v1.AcquireRequest
-	3,  // 16: quota.v1.QuotaService.AcquireStream:input_type -> quota.v1.AcquireStreamRequest
-	8,  // 17: quota.v1.QuotaService.Report:input_type -> quota.v1.ReportRequest
-	10, // 18: quota.v1.QuotaService.GetStatus:input_type -> quota.v1.GetStatusRequest
-	14, // 19: quota.v1.AdminService.Pause:input_type -> quota.v1.PauseRequest
-	16, // 20: quota.v1.AdminService.Resume:input_type -> quota.v1.ResumeRequest
-	18, // 21: quota.v1.AdminService.Reset:input_type -> quota.v1.ResetRequest
-	2,  // 22: quota.v1.QuotaService.Acquire:output_type -> quota.v1.AcquireResponse
-	5,  // 23: quota.v1.QuotaService.AcquireStream:output_type -> quota.v1.AcquireStreamResponse
-	9,  // 24: quota.v1.QuotaService.Report:output_type -> quota.v1.ReportResponse
-	11, // 25: quota.v1.QuotaService.GetStatus:output_type -> quota.v1.GetStatusResponse
-	15, // 26: quota.v1.AdminService.Pause:output_type -> quota.v1.PauseResponse
-	17, // 27: quota.v1.AdminService.Resume:output_type -> quota.v1.ResumeResponse
-	19, // 28: quota.v1.AdminService.Reset:output_type -> quota.v1.ResetResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	5,  // 3: quota.v1.AcquireStreamRequest.calls:type_name -> quota.v1.Call
+	2,  // 4: quota.v1.Call.request:type_name -> quota.v1.AcquireRequest
+	7,  // 5: quota.v1.AcquireStreamResponse.answers:type_name -> quota.v1.Answer
+	3,  // 6: quota.v1.Answer.response:type_name -> quota.v1.AcquireResponse
+	8,  // 7: quota.v1.Answer.error:type_name -> quota.v1.Error
+	23, // 8: quota.v1.ReportRequest.labels:type_name -> quota.v1.ReportRequest.LabelsEntry
+	24, // 9: quota.v1.ReportRequest.cost:type_name -> quota.v1.ReportRequest.CostEntry
+	25, // 10: quota.v1.ReportRequest.headers:type_name -> quota.v1.ReportRequest.HeadersEntry
+	26, // 11: quota.v1.ReportRequest.remaining:type_name -> quota.v1.ReportRequest.RemainingEntry
+	27, // 12: quota.v1.GetStatusRequest.labels:type_name -> quota.v1.GetStatusRequest.LabelsEntry
+	13, // 13: quota.v1.GetStatusResponse.providers:type_name -> quota.v1.ProviderStatus
+	14, // 14: quota.v1.ProviderStatus.limits:type_name -> quota.v1.LimitStatus
+	28, // 15: quota.v1.LimitStatus.labels:type_name -> quota.v1.LimitStatus.LabelsEntry
+	1,  // 16: quota.v1.LimitStatus.source:type_name -> quota.v1.AmountSource
+	2,  // 17: quota.v1.QuotaService.Acquire:input_type -> quota.v1.AcquireRequest
+	4,  // 18: quota.v1.QuotaService.AcquireStream:input_type -> quota.v1.AcquireStreamRequest
+	9,  // 19: quota.v1.QuotaService.Report:input_type -> quota.v1.ReportRequest
+	11, // 20: quota.v1.QuotaService.GetStatus:input_type -> quota.v1.GetStatusRequest
+	15, // 21: quota.v1.AdminService.Pause:input_type -> quota.v1.PauseRequest
+	17, // 22: quota.v1.AdminService.Resume:input_type -> quota.v1.ResumeRequest
+	19, // 23: quota.v1.AdminService.Reset:input_type -> quota.v1.ResetRequest
+	3,  // 24: quota.v1.QuotaService.Acquire:output_type -> quota.v1.AcquireResponse
+	6,  // 25: quota.v1.QuotaService.AcquireStream:output_type -> quota.v1.AcquireStreamResponse
+	10, // 26: quota.v1.QuotaService.Report:output_type -> quota.v1.ReportResponse
+	12, // 27: quota.v1.QuotaService.GetStatus:output_type -> quota.v1.GetStatusResponse
+	16, // 28: quota.v1.AdminService.Pause:output_type -> quota.v1.PauseResponse
+	18, // 29: quota.v1.AdminService.Resume:output_type -> quota.v1.ResumeResponse
+	20, // 30: quota.v1.AdminService.Reset:output_type -> quota.v1.ResetResponse
+	24, // [24:31] is the sub-list for method output_type
+	17, // [17:24] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_quota_v1_quota_proto_init() }
@@ -1651,8 +1804,8 @@ func file_quota_v1_quota_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_quota_v1_quota_proto_rawDesc), len(file_quota_v1_quota_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   26,
+			NumEnums:      2,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -15,11 +15,24 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_IN_FLIGHT: _ClassVar[Reason]
     REASON_PAUSED: _ClassVar[Reason]
     REASON_QUEUED: _ClassVar[Reason]
+    REASON_OUT_OF_CREDIT: _ClassVar[Reason]
+
+class AmountSource(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    AMOUNT_SOURCE_UNSPECIFIED: _ClassVar[AmountSource]
+    AMOUNT_SOURCE_CONFIGURATION: _ClassVar[AmountSource]
+    AMOUNT_SOURCE_HEADER: _ClassVar[AmountSource]
+    AMOUNT_SOURCE_UNKNOWN: _ClassVar[AmountSource]
 REASON_UNSPECIFIED: Reason
 REASON_RATE_LIMIT: Reason
 REASON_IN_FLIGHT: Reason
 REASON_PAUSED: Reason
 REASON_QUEUED: Reason
+REASON_OUT_OF_CREDIT: Reason
+AMOUNT_SOURCE_UNSPECIFIED: AmountSource
+AMOUNT_SOURCE_CONFIGURATION: AmountSource
+AMOUNT_SOURCE_HEADER: AmountSource
+AMOUNT_SOURCE_UNKNOWN: AmountSource
 
 class AcquireRequest(_message.Message):
     __slots__ = ("provider", "cost", "labels", "max_wait_ms", "priority", "request_id")
@@ -110,7 +123,7 @@ class Error(_message.Message):
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
 class ReportRequest(_message.Message):
-    __slots__ = ("provider", "grant_id", "labels", "cost", "unused", "in_progress", "http_status", "headers", "retry_after_ms")
+    __slots__ = ("provider", "grant_id", "labels", "cost", "unused", "in_progress", "http_status", "headers", "retry_after_ms", "body", "remaining")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +145,13 @@ class ReportRequest(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class RemainingEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     GRANT_ID_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +161,8 @@ class ReportRequest(_message.Message):
     HTTP_STATUS_FIELD_NUMBER: _ClassVar[int]
     HEADERS_FIELD_NUMBER: _ClassVar[int]
     RETRY_AFTER_MS_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_FIELD_NUMBER: _ClassVar[int]
     provider: str
     grant_id: str
     labels: _containers.ScalarMap[str, str]
@@ -150,15 +172,19 @@ class ReportRequest(_message.Message):
     http_status: int
     headers: _containers.ScalarMap[str, str]
     retry_after_ms: int
-    def __init__(self, provider: _Optional[str] = ..., grant_id: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., cost: _Optional[_Mapping[str, int]] = ..., unused: _Optional[bool] = ..., in_progress: _Optional[bool] = ..., http_status: _Optional[int] = ..., headers: _Optional[_Mapping[str, str]] = ..., retry_after_ms: _Optional[int] = ...) -> None: ...
+    body: str
+    remaining: _containers.ScalarMap[str, int]
+    def __init__(self, provider: _Optional[str] = ..., grant_id: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., cost: _Optional[_Mapping[str, int]] = ..., unused: _Optional[bool] = ..., in_progress: _Optional[bool] = ..., http_status: _Optional[int] = ..., headers: _Optional[_Mapping[str, str]] = ..., retry_after_ms: _Optional[int] = ..., body: _Optional[str] = ..., remaining: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class ReportResponse(_message.Message):
-    __slots__ = ("paused_ms", "lease_ms")
+    __slots__ = ("paused_ms", "lease_ms", "too_late")
     PAUSED_MS_FIELD_NUMBER: _ClassVar[int]
     LEASE_MS_FIELD_NUMBER: _ClassVar[int]
+    TOO_LATE_FIELD_NUMBER: _ClassVar[int]
     paused_ms: int
     lease_ms: int
-    def __init__(self, paused_ms: _Optional[int] = ..., lease_ms: _Optional[int] = ...) -> None: ...
+    too_late: bool
+    def __init__(self, paused_ms: _Optional[int] = ..., lease_ms: _Optional[int] = ..., too_late: _Optional[bool] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ("provider", "labels")
@@ -186,7 +212,7 @@ class GetStatusResponse(_message.Message):
     def __init__(self, providers: _Optional[_Iterable[_Union[ProviderStatus, _Mapping]]] = ..., config_error: _Optional[str] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class ProviderStatus(_message.Message):
-    __slots__ = ("name", "members", "limits", "waiters", "paused", "paused_ms", "paused_scopes", "grants", "denials", "throttles")
+    __slots__ = ("name", "members", "limits", "waiters", "paused", "paused_ms", "paused_scopes", "grants", "denials", "throttles", "out_of_credit", "adapted_rate", "adapted_scopes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
@@ -197,6 +223,9 @@ class ProviderStatus(_message.Message):
     GRANTS_FIELD_NUMBER: _ClassVar[int]
     DENIALS_FIELD_NUMBER: _ClassVar[int]
     THROTTLES_FIELD_NUMBER: _ClassVar[int]
+    OUT_OF_CREDIT_FIELD_NUMBER: _ClassVar[int]
+    ADAPTED_RATE_FIELD_NUMBER: _ClassVar[int]
+    ADAPTED_SCOPES_FIELD_NUMBER: _ClassVar[int]
     name: str
     members: _containers.RepeatedScalarFieldContainer[str]
     limits: _containers.RepeatedCompositeFieldContainer[LimitStatus]
@@ -207,10 +236,13 @@ class ProviderStatus(_message.Message):
     grants: int
     denials: int
     throttles: int
-    def __init__(self, name: _Optional[str] = ..., members: _Optional[_Iterable[str]] = ..., limits: _Optional[_Iterable[_Union[LimitStatus, _Mapping]]] = ..., waiters: _Optional[int] = ..., paused: _Optional[bool] = ..., paused_ms: _Optional[int] = ..., paused_scopes: _Optional[int] = ..., grants: _Optional[int] = ..., denials: _Optional[int] = ..., throttles: _Optional[int] = ...) -> None: ...
+    out_of_credit: bool
+    adapted_rate: float
+    adapted_scopes: int
+    def __init__(self, name: _Optional[str] = ..., members: _Optional[_Iterable[str]] = ..., limits: _Optional[_Iterable[_Union[LimitStatus, _Mapping]]] = ..., waiters: _Optional[int] = ..., paused: _Optional[bool] = ..., paused_ms: _Optional[int] = ..., paused_scopes: _Optional[int] = ..., grants: _Optional[int] = ..., denials: _Optional[int] = ..., throttles: _Optional[int] = ..., out_of_credit: _Optional[bool] = ..., adapted_rate: _Optional[float] = ..., adapted_scopes: _Optional[int] = ...) -> None: ...
 
 class LimitStatus(_message.Message):
-    __slots__ = ("name", "unit", "capacity", "used", "remaining", "retry_after_ms", "labels", "counters")
+    __slots__ = ("name", "unit", "capacity", "used", "remaining", "retry_after_ms", "labels", "counters", "source")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -226,6 +258,7 @@ class LimitStatus(_message.Message):
     RETRY_AFTER_MS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     COUNTERS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     name: str
     unit: str
     capacity: int
@@ -234,7 +267,8 @@ class LimitStatus(_message.Message):
     retry_after_ms: int
     labels: _containers.ScalarMap[str, str]
     counters: int
-    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., capacity: _Optional[int] = ..., used: _Optional[int] = ..., remaining: _Optional[int] = ..., retry_after_ms: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., counters: _Optional[int] = ...) -> None: ...
+    source: AmountSource
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., capacity: _Optional[int] = ..., used: _Optional[int] = ..., remaining: _Optional[int] = ..., retry_after_ms: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., counters: _Optional[int] = ..., source: _Optional[_Union[AmountSource, str]] = ...) -> None: ...
 
 class PauseRequest(_message.Message):
     __slots__ = ("provider", "duration_ms")

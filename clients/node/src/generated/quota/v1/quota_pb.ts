@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file quota/v1/quota.proto.
  */
 export const file_quota_v1_quota: GenFile = /*@__PURE__*/
-  fileDesc("ChRxdW90YS92MS9xdW90YS5wcm90bxIIcXVvdGEudjEioQIKDkFjcXVpcmVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjAKBGNvc3QYAiADKAsyIi5xdW90YS52MS5BY3F1aXJlUmVxdWVzdC5Db3N0RW50cnkSNAoGbGFiZWxzGAMgAygLMiQucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QuTGFiZWxzRW50cnkSEwoLbWF4X3dhaXRfbXMYBCABKA0SEAoIcHJpb3JpdHkYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoCRorCglDb3N0RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIrIBCg9BY3F1aXJlUmVzcG9uc2USFAoHZ3JhbnRlZBgBIAEoCEgAiAEBEhYKDnJldHJ5X2FmdGVyX21zGAIgASgNEhAKCHByb3ZpZGVyGAMgASgJEhAKCGdyYW50X2lkGAQgASgJEiAKBnJlYXNvbhgFIAEoDjIQLnF1b3RhLnYxLlJlYXNvbhINCgVsaW1pdBgGIAEoCRIQCghsZWFzZV9tcxgHIAEoDUIKCghfZ3JhbnRlZCI1ChRBY3F1aXJlU3RyZWFtUmVxdWVzdBIdCgVjYWxscxgBIAMoCzIOLnF1b3RhLnYxLkNhbGwiXAoEQ2FsbBILCgN0YWcYASABKAQSKwoHcmVxdWVzdBgCIAEoCzIYLnF1b3RhLnYxLkFjcXVpcmVSZXF1ZXN0SAASEAoGY2FuY2VsGAMgASgISABCCAoGYWN0aW9uIjoKFUFjcXVpcmVTdHJlYW1SZXNwb25zZRIhCgdhbnN3ZXJzGAEgAygLMhAucXVvdGEudjEuQW5zd2VyInAKBkFuc3dlchILCgN0YWcYASABKAQSLQoIcmVzcG9uc2UYAiABKAsyGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2VIABIgCgVlcnJvchgDIAEoCzIPLnF1b3RhLnYxLkVycm9ySABCCAoGcmVzdWx0IiYKBUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCSKuAwoNUmVwb3J0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIQCghncmFudF9pZBgCIAEoCRIzCgZsYWJlbHMYAyADKAsyIy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KBGNvc3QYBCADKAsyIS5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkNvc3RFbnRyeRIOCgZ1bnVzZWQYBSABKAgSEwoLaW5fcHJvZ3Jlc3MYBiABKAgSEwoLaHR0cF9zdGF0dXMYByABKA0SNQoHaGVhZGVycxgIIAMoCzIkLnF1b3RhLnYxLlJlcG9ydFJlcXVlc3QuSGVhZGVyc0VudHJ5EhYKDnJldHJ5X2FmdGVyX21zGAkgASgNGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaKwoJQ29zdEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEaLgoMSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiNQoOUmVwb3J0UmVzcG9uc2USEQoJcGF1c2VkX21zGAEgASgNEhAKCGxlYXNlX21zGAIgASgNIosBChBHZXRTdGF0dXNSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjYKBmxhYmVscxgCIAMoCzImLnF1b3RhLnYxLkdldFN0YXR1c1JlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJlChFHZXRTdGF0dXNSZXNwb25zZRIrCglwcm92aWRlcnMYASADKAsyGC5xdW90YS52MS5Qcm92aWRlclN0YXR1cxIUCgxjb25maWdfZXJyb3IYAiABKAkSDQoFb3duZXIYAyABKAki1QEKDlByb3ZpZGVyU3RhdHVzEgwKBG5hbWUYASABKAkSDwoHbWVtYmVycxgCIAMoCRIlCgZsaW1pdHMYAyADKAsyFS5xdW90YS52MS5MaW1pdFN0YXR1cxIPCgd3YWl0ZXJzGAQgASgNEg4KBnBhdXNlZBgFIAEoCBIRCglwYXVzZWRfbXMYBiABKA0SFQoNcGF1c2VkX3Njb3BlcxgHIAEoDRIOCgZncmFudHMYCCABKAQSDwoHZGVuaWFscxgJIAEoBBIRCgl0aHJvdHRsZXMYCiABKAQiiQIKC0xpbWl0U3RhdHVzEgwKBG5hbWUYASABKAkSDAoEdW5pdBgCIAEoCRIQCghjYXBhY2l0eRgDIAEoBBIRCgR1c2VkGAQgASgESACIAQESFgoJcmVtYWluaW5nGAUgASgESAGIAQESFgoOcmV0cnlfYWZ0ZXJfbXMYBiABKA0SMQoGbGFiZWxzGAcgAygLMiEucXVvdGEudjEuTGltaXRTdGF0dXMuTGFiZWxzRW50cnkSEAoIY291bnRlcnMYCCABKA0aLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIHCgVfdXNlZEIMCgpfcmVtYWluaW5nIjUKDFBhdXNlUmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRITCgtkdXJhdGlvbl9tcxgCIAEoDSIPCg1QYXVzZVJlc3BvbnNlIiEKDVJlc3VtZVJlcXVlc3QSEAoIcHJvdmlkZXIYASABKAkiEAoOUmVzdW1lUmVzcG9uc2UiIAoMUmVzZXRSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJIg8KDVJlc2V0UmVzcG9uc2UqcwoGUmVhc29uEhYKElJFQVNPTl9VTlNQRUNJRklFRBAAEhUKEVJFQVNPTl9SQVRFX0xJTUlUEAESFAoQUkVBU09OX0lOX0ZMSUdIVBACEhEKDVJFQVNPTl9QQVVTRUQQAxIRCg1SRUFTT05fUVVFVUVEEAQypwIKDFF1b3RhU2VydmljZRI+CgdBY3F1aXJlEhgucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QaGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2USVAoNQWNxdWlyZVN0cmVhbRIeLnF1b3RhLnYxLkFjcXVpcmVTdHJlYW1SZXF1ZXN0Gh8ucXVvdGEudjEuQWNxdWlyZVN0cmVhbVJlc3BvbnNlKAEwARI7CgZSZXBvcnQSFy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0GhgucXVvdGEudjEuUmVwb3J0UmVzcG9uc2USRAoJR2V0U3RhdHVzEhoucXVvdGEudjEuR2V0U3RhdHVzUmVxdWVzdBobLnF1b3RhLnYxLkdldFN0YXR1c1Jlc3BvbnNlMr8BCgxBZG1pblNlcnZpY2USOAoFUGF1c2USFi5xdW90YS52MS5QYXVzZVJlcXVlc3QaFy5xdW90YS52MS5QYXVzZVJlc3BvbnNlEjsKBlJlc3VtZRIXLnF1b3RhLnYxLlJlc3VtZVJlcXVlc3QaGC5xdW90YS52MS5SZXN1bWVSZXNwb25zZRI4CgVSZXNldBIWLnF1b3RhLnYxLlJlc2V0UmVxdWVzdBoXLnF1b3RhLnYxLlJlc2V0UmVzcG9uc2ViBnByb3RvMw");
+  fileDesc("ChRxdW90YS92MS9xdW90YS5wcm90bxIIcXVvdGEudjEioQIKDkFjcXVpcmVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjAKBGNvc3QYAiADKAsyIi5xdW90YS52MS5BY3F1aXJlUmVxdWVzdC5Db3N0RW50cnkSNAoGbGFiZWxzGAMgAygLMiQucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QuTGFiZWxzRW50cnkSEwoLbWF4X3dhaXRfbXMYBCABKA0SEAoIcHJpb3JpdHkYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoCRorCglDb3N0RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIrIBCg9BY3F1aXJlUmVzcG9uc2USFAoHZ3JhbnRlZBgBIAEoCEgAiAEBEhYKDnJldHJ5X2FmdGVyX21zGAIgASgNEhAKCHByb3ZpZGVyGAMgASgJEhAKCGdyYW50X2lkGAQgASgJEiAKBnJlYXNvbhgFIAEoDjIQLnF1b3RhLnYxLlJlYXNvbhINCgVsaW1pdBgGIAEoCRIQCghsZWFzZV9tcxgHIAEoDUIKCghfZ3JhbnRlZCI1ChRBY3F1aXJlU3RyZWFtUmVxdWVzdBIdCgVjYWxscxgBIAMoCzIOLnF1b3RhLnYxLkNhbGwiXAoEQ2FsbBILCgN0YWcYASABKAQSKwoHcmVxdWVzdBgCIAEoCzIYLnF1b3RhLnYxLkFjcXVpcmVSZXF1ZXN0SAASEAoGY2FuY2VsGAMgASgISABCCAoGYWN0aW9uIjoKFUFjcXVpcmVTdHJlYW1SZXNwb25zZRIhCgdhbnN3ZXJzGAEgAygLMhAucXVvdGEudjEuQW5zd2VyInAKBkFuc3dlchILCgN0YWcYASABKAQSLQoIcmVzcG9uc2UYAiABKAsyGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2VIABIgCgVlcnJvchgDIAEoCzIPLnF1b3RhLnYxLkVycm9ySABCCAoGcmVzdWx0IiYKBUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCSKpBAoNUmVwb3J0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIQCghncmFudF9pZBgCIAEoCRIzCgZsYWJlbHMYAyADKAsyIy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KBGNvc3QYBCADKAsyIS5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkNvc3RFbnRyeRIOCgZ1bnVzZWQYBSABKAgSEwoLaW5fcHJvZ3Jlc3MYBiABKAgSEwoLaHR0cF9zdGF0dXMYByABKA0SNQoHaGVhZGVycxgIIAMoCzIkLnF1b3RhLnYxLlJlcG9ydFJlcXVlc3QuSGVhZGVyc0VudHJ5EhYKDnJldHJ5X2FmdGVyX21zGAkgASgNEgwKBGJvZHkYCiABKAkSOQoJcmVtYWluaW5nGAsgAygLMiYucXVvdGEudjEuUmVwb3J0UmVxdWVzdC5SZW1haW5pbmdFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCUNvc3RFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi4KDEhlYWRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGjAKDlJlbWFpbmluZ0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiRwoOUmVwb3J0UmVzcG9uc2USEQoJcGF1c2VkX21zGAEgASgNEhAKCGxlYXNlX21zGAIgASgNEhAKCHRvb19sYXRlGAMgASgIIosBChBHZXRTdGF0dXNSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjYKBmxhYmVscxgCIAMoCzImLnF1b3RhLnYxLkdldFN0YXR1c1JlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJlChFHZXRTdGF0dXNSZXNwb25zZRIrCglwcm92aWRlcnMYASADKAsyGC5xdW90YS52MS5Qcm92aWRlclN0YXR1cxIUCgxjb25maWdfZXJyb3IYAiABKAkSDQoFb3duZXIYAyABKAkimgIKDlByb3ZpZGVyU3RhdHVzEgwKBG5hbWUYASABKAkSDwoHbWVtYmVycxgCIAMoCRIlCgZsaW1pdHMYAyADKAsyFS5xdW90YS52MS5MaW1pdFN0YXR1cxIPCgd3YWl0ZXJzGAQgASgNEg4KBnBhdXNlZBgFIAEoCBIRCglwYXVzZWRfbXMYBiABKA0SFQoNcGF1c2VkX3Njb3BlcxgHIAEoDRIOCgZncmFudHMYCCABKAQSDwoHZGVuaWFscxgJIAEoBBIRCgl0aHJvdHRsZXMYCiABKAQSFQoNb3V0X29mX2NyZWRpdBgLIAEoCBIUCgxhZGFwdGVkX3JhdGUYDCABKAESFgoOYWRhcHRlZF9zY29wZXMYDSABKA0isQIKC0xpbWl0U3RhdHVzEgwKBG5hbWUYASABKAkSDAoEdW5pdBgCIAEoCRIQCghjYXBhY2l0eRgDIAEoBBIRCgR1c2VkGAQgASgESACIAQESFgoJcmVtYWluaW5nGAUgASgESAGIAQESFgoOcmV0cnlfYWZ0ZXJfbXMYBiABKA0SMQoGbGFiZWxzGAcgAygLMiEucXVvdGEudjEuTGltaXRTdGF0dXMuTGFiZWxzRW50cnkSEAoIY291bnRlcnMYCCABKA0SJgoGc291cmNlGAkgASgOMhYucXVvdGEudjEuQW1vdW50U291cmNlGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCBwoFX3VzZWRCDAoKX3JlbWFpbmluZyI1CgxQYXVzZVJlcXVlc3QSEAoIcHJvdmlkZXIYASABKAkSEwoLZHVyYXRpb25fbXMYAiABKA0iDwoNUGF1c2VSZXNwb25zZSIhCg1SZXN1bWVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJIhAKDlJlc3VtZVJlc3BvbnNlIiAKDFJlc2V0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCSIPCg1SZXNldFJlc3BvbnNlKo0BCgZSZWFzb24SFgoSUkVBU09OX1VOU1BFQ0lGSUVEEAASFQoRUkVBU09OX1JBVEVfTElNSVQQARIUChBSRUFTT05fSU5fRkxJR0hUEAISEQoNUkVBU09OX1BBVVNFRBADEhEKDVJFQVNPTl9RVUVVRUQQBBIYChRSRUFTT05fT1VUX09GX0NSRURJVBAFKoMBCgxBbW91bnRTb3VyY2USHQoZQU1PVU5UX1NPVVJDRV9VTlNQRUNJRklFRBAAEh8KG0FNT1VOVF9TT1VSQ0VfQ09ORklHVVJBVElPThABEhgKFEFNT1VOVF9TT1VSQ0VfSEVBREVSEAISGQoVQU1PVU5UX1NPVVJDRV9VTktOT1dOEAMypwIKDFF1b3RhU2VydmljZRI+CgdBY3F1aXJlEhgucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QaGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2USVAoNQWNxdWlyZVN0cmVhbRIeLnF1b3RhLnYxLkFjcXVpcmVTdHJlYW1SZXF1ZXN0Gh8ucXVvdGEudjEuQWNxdWlyZVN0cmVhbVJlc3BvbnNlKAEwARI7CgZSZXBvcnQSFy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0GhgucXVvdGEudjEuUmVwb3J0UmVzcG9uc2USRAoJR2V0U3RhdHVzEhoucXVvdGEudjEuR2V0U3RhdHVzUmVxdWVzdBobLnF1b3RhLnYxLkdldFN0YXR1c1Jlc3BvbnNlMr8BCgxBZG1pblNlcnZpY2USOAoFUGF1c2USFi5xdW90YS52MS5QYXVzZVJlcXVlc3QaFy5xdW90YS52MS5QYXVzZVJlc3BvbnNlEjsKBlJlc3VtZRIXLnF1b3RhLnYxLlJlc3VtZVJlcXVlc3QaGC5xdW90YS52MS5SZXN1bWVSZXNwb25zZRI4CgVSZXNldBIWLnF1b3RhLnYxLlJlc2V0UmVxdWVzdBoXLnF1b3RhLnYxLlJlc2V0UmVzcG9uc2ViBnByb3RvMw");
 
 /**
  * One provider call that is about to be made.
@@ -118,7 +118,8 @@ export type AcquireResponse = Message<"quota.v1.AcquireResponse"> & {
   reason: Reason;
 
   /**
-   * On a denial, the name of the limit that binds. Empty for a pause.
+   * On a denial, the name of the limit that binds. Empty for a pause, and
+   * "adapt" for the pace that `adapt` has set.
    *
    * @generated from field: string limit = 6;
    */
@@ -372,6 +373,22 @@ export type ReportRequest = Message<"quota.v1.ReportRequest"> & {
    * @generated from field: uint32 retry_after_ms = 9;
    */
   retryAfterMs: number;
+
+  /**
+   * The body of an error response, for the provider's `responses` rules. Only its
+   * first 8 KiB are read. It is never stored or logged.
+   *
+   * @generated from field: string body = 10;
+   */
+  body: string;
+
+  /**
+   * What the provider says is left, by the limit's name, for an API that says so
+   * in its body. It is treated like a `remaining_header`.
+   *
+   * @generated from field: map<string, uint64> remaining = 11;
+   */
+  remaining: { [key: string]: bigint };
 };
 
 /**
@@ -401,6 +418,13 @@ export type ReportResponse = Message<"quota.v1.ReportResponse"> & {
    * @generated from field: uint32 lease_ms = 2;
    */
   leaseMs: number;
+
+  /**
+   * The grant was too old to settle, so its estimate stands. Feedback still counts.
+   *
+   * @generated from field: bool too_late = 3;
+   */
+  tooLate: boolean;
 };
 
 /**
@@ -550,6 +574,28 @@ export type ProviderStatus = Message<"quota.v1.ProviderStatus"> & {
    * @generated from field: uint64 throttles = 10;
    */
   throttles: bigint;
+
+  /**
+   * Whether calls with the request's labels are out of credit.
+   *
+   * @generated from field: bool out_of_credit = 11;
+   */
+  outOfCredit: boolean;
+
+  /**
+   * The pace that `adapt` has set for calls with the request's labels, in calls
+   * of the usual cost a second. 0 if it has set none.
+   *
+   * @generated from field: double adapted_rate = 12;
+   */
+  adaptedRate: number;
+
+  /**
+   * How many combinations of `pause_per` labels have such a pace.
+   *
+   * @generated from field: uint32 adapted_scopes = 13;
+   */
+  adaptedScopes: number;
 };
 
 /**
@@ -621,6 +667,13 @@ export type LimitStatus = Message<"quota.v1.LimitStatus"> & {
    * @generated from field: uint32 counters = 8;
    */
   counters: number;
+
+  /**
+   * Where the capacity comes from.
+   *
+   * @generated from field: quota.v1.AmountSource source = 9;
+   */
+  source: AmountSource;
 };
 
 /**
@@ -759,14 +812,16 @@ export enum Reason {
   UNSPECIFIED = 0,
 
   /**
-   * A sliding, bucket or calendar limit has no room for the cost.
+   * A sliding, bucket or calendar limit has no room for the cost, or a pace
+   * holds the call back.
    *
    * @generated from enum value: REASON_RATE_LIMIT = 1;
    */
   RATE_LIMIT = 1,
 
   /**
-   * An in_flight limit has no free slot.
+   * An in_flight limit has no free slot, or a limit's amount is unknown until
+   * the call that is under way has been reported.
    *
    * @generated from enum value: REASON_IN_FLIGHT = 2;
    */
@@ -785,6 +840,14 @@ export enum Reason {
    * @generated from enum value: REASON_QUEUED = 4;
    */
   QUEUED = 4,
+
+  /**
+   * The provider has said that the account's credit is spent. No call waits for
+   * that to end; one is granted each minute, to see whether it has.
+   *
+   * @generated from enum value: REASON_OUT_OF_CREDIT = 5;
+   */
+  OUT_OF_CREDIT = 5,
 }
 
 /**
@@ -792,6 +855,48 @@ export enum Reason {
  */
 export const ReasonSchema: GenEnum<Reason> = /*@__PURE__*/
   enumDesc(file_quota_v1_quota, 0);
+
+/**
+ * Where a counter's amount comes from.
+ *
+ * @generated from enum quota.v1.AmountSource
+ */
+export enum AmountSource {
+  /**
+   * The server is older than this field.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The limit's own rate.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_CONFIGURATION = 1;
+   */
+  CONFIGURATION = 1,
+
+  /**
+   * The provider's `limit_header`.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_HEADER = 2;
+   */
+  HEADER = 2,
+
+  /**
+   * The rate has `?` for its amount, and no header has told. The capacity is then
+   * 10^15 + 1, which holds no call back.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_UNKNOWN = 3;
+   */
+  UNKNOWN = 3,
+}
+
+/**
+ * Describes the enum quota.v1.AmountSource.
+ */
+export const AmountSourceSchema: GenEnum<AmountSource> = /*@__PURE__*/
+  enumDesc(file_quota_v1_quota, 1);
 
 /**
  * Shares third-party quotas between backends. Call Acquire before each provider

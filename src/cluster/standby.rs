@@ -52,7 +52,6 @@ impl Standby {
             replay: Replay::default(),
             is_warm: is_warm.clone(),
             loading: Some(loading),
-            is_sweep_due: false,
             unreadable_from: None,
             logged: None,
         };
@@ -86,8 +85,6 @@ struct StateCopy {
     replay: Replay,
     is_warm: Arc<AtomicBool>,
     loading: Option<DropGuard>,
-    /// The copy's time moves only with entries, so nothing expires without one.
-    is_sweep_due: bool,
     /// The first entry of a journal that could not be replayed. It is read again only after a trim.
     unreadable_from: Option<Position>,
     logged: Option<Logged>,
@@ -103,7 +100,7 @@ impl StateCopy {
     fn run(mut self, inbox: &mpsc::Receiver<Command>) {
         let mut wanted: Option<Extent> = None;
         loop {
-            let pause = match (wanted, self.is_sweep_due) {
+            let pause = match (wanted, self.replay.is_sweep_due()) {
                 (Some(_), _) => Duration::ZERO,
                 (None, true) => BETWEEN_SWEEP_SLICES,
                 (None, false) => Duration::MAX,
@@ -114,7 +111,7 @@ impl StateCopy {
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
                     wanted = wanted.filter(|extent| self.follow(*extent));
-                    self.is_sweep_due = self.is_sweep_due && !self.replay.sweep();
+                    self.replay.sweep();
                 }
             }
         }
@@ -182,7 +179,6 @@ impl StateCopy {
             // A copy of an empty journal counted as warm.
             self.is_warm.store(false, Relaxed);
         }
-        self.is_sweep_due = true;
         let fed = page.iter().try_for_each(|entry| self.replay.feed(entry));
         fed.inspect_err(|_| drop(self.take_replay()))?;
         Ok(true)

@@ -24,8 +24,9 @@ pub struct Replay {
     state: DurableState,
     stage: Stage,
     sweep: Option<Sweep>,
-    /// An entry came during the sweep, so what that had passed may have expired since.
-    needs_another_sweep: bool,
+    /// An entry has come since the last sweep began. Time moves only with entries, so nothing
+    /// expires without one.
+    has_new_entry: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,7 +41,7 @@ enum Stage {
 impl Replay {
     pub fn feed(&mut self, entry: &[u8]) -> Result<(), ReplayError> {
         self.state.replayed_bytes += entry.len();
-        self.needs_another_sweep = self.sweep.is_some();
+        self.has_new_entry = true;
         for record in decode(entry) {
             match (self.stage, record.map_err(ReplayError::Unreadable)?) {
                 (_, Record::Extension(extension)) => self.feed_extension(&extension)?,
@@ -75,20 +76,26 @@ impl Replay {
             .map_err(ReplayError::Unreadable)
     }
 
+    pub fn is_sweep_due(&self) -> bool {
+        self.stage == Stage::AfterSnapshot && (self.has_new_entry || self.sweep.is_some())
+    }
+
     /// Drops idle counters and requests, which a replay that follows a live journal would otherwise
     /// keep for good. The owner may still write to a set that looks expired, so sets stay.
     ///
     /// Each call does one slice, and says whether nothing is left to drop until the next entry.
     pub fn sweep(&mut self) -> bool {
-        if self.stage == Stage::AfterSnapshot {
+        if self.is_sweep_due() {
             let now = self.state.written_at;
-            let sweep = self.sweep.get_or_insert_with(Sweep::keeping_sets);
+            let sweep = self.sweep.get_or_insert_with(|| {
+                self.has_new_entry = false;
+                Sweep::keeping_sets()
+            });
             if sweep.step(&mut self.state, now, Budget::SLICE) {
-                self.sweep =
-                    std::mem::take(&mut self.needs_another_sweep).then(Sweep::keeping_sets);
+                self.sweep = None;
             }
         }
-        self.sweep.is_none()
+        !self.is_sweep_due()
     }
 
     /// Gives `None` for a journal that holds nothing.

@@ -4,7 +4,15 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 const PROTO: &str = "proto/quota/v1/quota.proto";
-const FROM_JSON: [&str; 2] = ["AcquireRequest", "ReportRequest"];
+const FROM_JSON: [&str; 7] = [
+    "AcquireRequest",
+    "ReportRequest",
+    "PauseRequest",
+    "ResumeRequest",
+    "ResetRequest",
+    "SetLimitRequest",
+    "ClearLimitRequest",
+];
 const TO_JSON: [&str; 5] = [
     "AcquireResponse",
     "ReportResponse",

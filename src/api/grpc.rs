@@ -23,8 +23,8 @@ use super::messages::{self, Messages};
 use super::stream::Answers;
 use super::{Tokens, deadline, reads, unary, waiter};
 use crate::cluster::handshake;
-use crate::ledger::Decision;
-use crate::service::{Command, Error, ErrorKind, PendingCalls, ProviderAccess, Service};
+use crate::ledger::{Command, Decision};
+use crate::service::{Error, ErrorKind, PendingCalls, ProviderAccess, Service};
 use crate::wire::{Codec, ErrorCodes, rpc, v1};
 
 pub(crate) type Request = http::Request<Messages>;
@@ -71,6 +71,8 @@ impl Methods {
             rpc::PAUSE => self.unary(request, control::<v1::PauseRequest>),
             rpc::RESUME => self.unary(request, control::<v1::ResumeRequest>),
             rpc::RESET => self.unary(request, control::<v1::ResetRequest>),
+            rpc::SET_LIMIT => self.unary(request, control::<v1::SetLimitRequest>),
+            rpc::CLEAR_LIMIT => self.unary(request, control::<v1::ClearLimitRequest>),
             _ => refuse(Status::unimplemented(
                 "no such method; check its name, or upgrade the server",
             )),

@@ -9,18 +9,19 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::{StatusCode, header};
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tonic::{Code, Status};
 
 use super::body::{self, BodyError};
 use super::connection::{ConnectionMemory, Connections, Purpose, Reservation};
-use super::{json, metrics, page, reads, waiter};
+use super::{admin, json, metrics, page, reads, waiter};
 use crate::arbiter::Settings;
 use crate::service::{Error, ProviderAccess, Service, StatusQuery};
 use crate::wire::v1;
 
-const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, GET /healthz, GET /metrics and GET /";
+const ROUTES: &str = "the routes are POST /v1/acquire, POST /v1/report, GET /v1/status, \
+    POST /v1/admin/pause, POST /v1/admin/resume, POST /v1/admin/reset, POST /v1/admin/set-limit, \
+    POST /v1/admin/clear-limit, GET /healthz, GET /metrics and GET /";
 
 pub(crate) fn routes(
     service: Service,
@@ -32,6 +33,7 @@ pub(crate) fn routes(
         .route("/v1/report", post(report))
         .route("/v1/status", get(status))
         .route("/healthz", get(health))
+        .nest(admin::PREFIX, admin::routes())
         .merge(metrics::routes(
             service.clone(),
             settings.clone(),
@@ -54,7 +56,7 @@ async fn acquire(
     access: ProviderAccess,
     body: Body,
 ) -> Result<Response, Failure> {
-    let (request, _held) = parse::<v1::AcquireRequest>(body, &memory).await?;
+    let (request, _held) = parse(body, &memory, json::parse::<v1::AcquireRequest>).await?;
     let mut call = request.into();
     let reserved = waiter::reserve(&mut call, &service, &memory);
     let response = v1::AcquireResponse::from(service.acquire(&access, call).await?);
@@ -72,7 +74,7 @@ async fn report(
     access: ProviderAccess,
     body: Body,
 ) -> Result<Json<v1::ReportResponse>, Failure> {
-    let (request, _held) = parse::<v1::ReportRequest>(body, &memory).await?;
+    let (request, _held) = parse(body, &memory, json::parse::<v1::ReportRequest>).await?;
     Ok(Json(service.report(&access, request.into()).await?.into()))
 }
 
@@ -110,12 +112,13 @@ async fn health(State(service): State<Service>) -> (StatusCode, &'static str) {
 
 /// Any content type will do, since `curl -d` sends the wrong one. The request counts for as much
 /// as its body did.
-async fn parse<T: DeserializeOwned>(
+pub(super) async fn parse<T>(
     body: Body,
     memory: &ConnectionMemory,
+    decode: fn(&[u8]) -> anyhow::Result<T>,
 ) -> Result<(T, Reservation), Failure> {
     let body = body::read(body, memory).await?;
-    let request = json::parse(&body).map_err(|error| {
+    let request = decode(&body).map_err(|error| {
         Status::invalid_argument(format!("the body is not this route's JSON: {error}"))
     })?;
     Ok((request, memory.reserve(Purpose::Other, body.len())))

@@ -11,6 +11,13 @@ pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> anyhow::Result<T> {
     let mut fields: Map<String, Value> = serde_json::from_slice(body)?;
     // PHP writes an empty map as a list.
     fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
+    from_fields(fields)
+}
+
+/// Unlike [`parse`], it takes no null and no empty list for an absent field.
+pub(crate) fn from_fields<T: DeserializeOwned>(
+    mut fields: Map<String, Value>,
+) -> anyhow::Result<T> {
     for (name, field) in &mut fields {
         if let Value::Object(map) = field {
             map.retain(|_, value| !value.is_null());

@@ -1,5 +1,6 @@
 //! The ports: gRPC and HTTP over one [`Service`].
 
+mod admin;
 mod auth;
 mod body;
 mod connection;

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::clock::Clock;
 pub use self::commit::Commit;
 pub use self::settings::Settings;
+pub use self::slices::CommandError;
 pub use self::wait::Wait;
 use crate::config::Policy;
 use crate::journal::Journal;

@@ -96,6 +96,9 @@ pub(crate) enum Remote {
         /// How long to wait for room, such as 30s
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         wait: Option<Duration>,
+        /// If denied, print this call's own turn, after the turns already given out
+        #[arg(long)]
+        defer: bool,
     },
     /// Show how much of each limit is used
     Status {
@@ -110,20 +113,59 @@ pub(crate) enum Remote {
         #[command(flatten)]
         server: Server,
     },
-    /// Deny every call to a provider or pool
-    Pause {
-        #[command(flatten)]
-        target: Target,
-        /// How long, such as 10min [default: until resumed]
-        #[arg(long = "for", value_name = "DURATION", value_parser = pause_length)]
-        duration_ms: Option<u32>,
-    },
-    /// End every pause of a provider or pool
-    Resume(Target),
-    /// Forget all usage of a provider or pool
-    Reset(Target),
+    #[command(flatten)]
+    Admin(Admin),
     /// Exit 0 if the server is SERVING
     Health(Server),
+}
+
+/// The subcommands that need the admin role.
+#[derive(Subcommand)]
+pub(crate) enum Admin {
+    /// Deny the calls to a provider or pool
+    Pause {
+        #[command(flatten)]
+        scope: Scope,
+        /// How long, such as 10min [default: until resumed]
+        #[arg(long = "for", value_name = "DURATION", value_parser = length_ms)]
+        duration_ms: Option<u32>,
+    },
+    /// End the pauses of a provider or pool
+    Resume(Scope),
+    /// Forget the usage of a provider or pool
+    Reset(Scope),
+    /// Give one counter, such as one customer's, an amount of its own
+    SetLimit {
+        #[command(flatten)]
+        scope: Scope,
+        /// The limit's name, as `status` prints it
+        limit: String,
+        /// In the limit's own unit and window, or calls at once
+        amount: u64,
+        /// What a bucket holds [default: the limit's own burst, or else the amount]
+        #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<u64>::new().range(1..))]
+        burst: Option<u64>,
+        /// How long, such as 7d [default: until cleared]
+        #[arg(long = "for", value_name = "DURATION", value_parser = length_ms)]
+        ttl_ms: Option<u32>,
+    },
+    /// Undo set-limit
+    ClearLimit {
+        #[command(flatten)]
+        scope: Scope,
+        /// The limit's name, as `status` prints it
+        limit: String,
+    },
+}
+
+/// Whom a command is for.
+#[derive(Args)]
+pub(crate) struct Scope {
+    #[command(flatten)]
+    pub target: Target,
+    /// Only for calls with this label, such as tenant=acme. May be repeated
+    #[arg(long, value_name = "K=V", value_parser = label)]
+    pub label: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -161,12 +203,10 @@ fn cost(text: &str) -> Result<(String, u64), &'static str> {
     ))
 }
 
-/// On the wire 0 means until resumed, so neither 0 nor an overflow may slip through.
-fn pause_length(text: &str) -> anyhow::Result<u32> {
+/// On the wire 0 means without end, so neither 0 nor an overflow may slip through.
+fn length_ms(text: &str) -> anyhow::Result<u32> {
     let ms = u32::try_from(parse_duration(text)?.as_millis())
         .ok()
         .filter(|ms| *ms > 0);
-    ms.ok_or_else(|| {
-        anyhow::anyhow!("give 1 ms to 49 days, or leave --for out to pause until resumed")
-    })
+    ms.ok_or_else(|| anyhow::anyhow!("give 1 ms to 49 days, or leave --for out for no end"))
 }

@@ -1,6 +1,8 @@
 //! The command line: flags, subcommands, start-up and shutdown.
 
+mod admin;
 mod args;
+mod connection;
 mod limits;
 mod logs;
 mod migrate;

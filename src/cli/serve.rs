@@ -34,6 +34,7 @@ pub(crate) async fn run(args: Serve) -> anyhow::Result<()> {
     let store = args.storage.store()?;
     let caps = Caps {
         counters: args.max_counters,
+        pause_scopes: args.max_counters,
         ..Caps::default()
     };
     let lifecycle = Lifecycle {

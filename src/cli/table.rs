@@ -52,8 +52,17 @@ fn limit_cells(limit: &LimitStatus) -> [String; LIMIT_COLUMNS.len()] {
             left.to_string(),
         ),
     };
+    let mark = if limit.unenforced {
+        " (not enforced)"
+    } else {
+        ""
+    };
     [
-        printable(&format!("{}{}", limit.name, labels.collect::<String>())),
+        printable(&format!(
+            "{}{}{mark}",
+            limit.name,
+            labels.collect::<String>()
+        )),
         used,
         remaining,
         match limit.retry_after_ms {

@@ -10,10 +10,19 @@ use super::limit::{self, Parent};
 use super::policy::{Account, Limit, UNKNOWN_AMOUNT};
 use super::rate::MAX_WINDOW;
 use super::text::quoted;
-use super::{MAX_LIMITS, MAX_MEMBERS, PROVIDER_KEYS, profile, responses};
+use super::{MAX_LIMITS, MAX_MEMBERS, PROVIDER_KEYS, profile, responses, sharing, values};
 
 const DEFAULT_MAX_PAUSE: Duration = MINUTE.saturating_mul(10);
-const POOL_KEYS: &[&str] = &["providers", "limits", "margin"];
+const POOL_KEYS: &[&str] = &[
+    "providers",
+    "strategy",
+    "limits",
+    "margin",
+    "labels",
+    "fair_by",
+    "weights",
+    "enforce",
+];
 
 /// An account that `--limit` flags may still add to. Its locations are for `PolicyBuilder`'s errors.
 pub(super) struct AccountBuilder<'a> {
@@ -28,6 +37,7 @@ impl<'a> AccountBuilder<'a> {
         Self {
             account: Account {
                 max_pause: DEFAULT_MAX_PAUSE,
+                enforce: parent.enforce,
                 ..Account::default()
             },
             parent,
@@ -59,6 +69,10 @@ impl<'a> AccountBuilder<'a> {
                 let fix = format!("set it on a limit: limits = [{{ {} = ... }}]", entry.key);
                 return Err(entry.location().error(cause, fix));
             }
+            if entry.key == "strategy" {
+                let cause = "strategy does nothing on a provider";
+                return Err(entry.location().error(cause, "set it on a pool"));
+            }
             if PROVIDER_KEYS.contains(&entry.key) {
                 let cause = format!("{} does nothing on a pool", entry.key);
                 return Err(entry
@@ -78,7 +92,17 @@ impl<'a> AccountBuilder<'a> {
         }
 
         let margin = fields.read("margin", |node| node.duration(Duration::ZERO..=DAY))?;
-        let mut builder = Self::new(Parent { is_pool, margin }, node.location());
+        let enforce = fields.read("enforce", Node::boolean)?.unwrap_or(true);
+        let mut builder = Self::new(
+            Parent {
+                is_pool,
+                margin,
+                enforce,
+            },
+            node.location(),
+        );
+        builder.read_sharing(&fields)?;
+        builder.account.states_pause_per = fields.get("pause_per").is_some();
         builder.account.pause_per = fields.read("pause_per", Node::labels)?.unwrap_or_default();
         if let Some(max_pause) = fields.get("max_pause") {
             builder.account.max_pause = max_pause.duration(Duration::ZERO..=MAX_WINDOW)?;
@@ -105,6 +129,23 @@ impl<'a> AccountBuilder<'a> {
             responses::check(rule, &builder.account.limits, item.location())?;
         }
         Ok(builder)
+    }
+
+    fn read_sharing(&mut self, fields: &Fields<'a>) -> Result<()> {
+        let account = &mut self.account;
+        account.labels = fields
+            .read("labels", values::conditions)?
+            .unwrap_or_default();
+        account.fair_by = fields.read("fair_by", Node::name)?;
+        account.weights = fields
+            .read("weights", sharing::weights)?
+            .unwrap_or_default();
+        let strategy = fields.read("strategy", |node| node.parse(sharing::strategy))?;
+        account.strategy = strategy.unwrap_or_default();
+        match account.fair_by {
+            Some(_) => Ok(()),
+            None => fields.forbid(&["weights"], "without fair_by", "add fair_by = \"tenant\""),
+        }
     }
 
     fn read_members(&mut self, list: Node<'a>) -> Result<()> {

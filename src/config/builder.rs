@@ -70,11 +70,7 @@ impl<'a> PolicyBuilder<'a> {
                 self.check_member(member, location)?;
             }
         }
-        self.check_distinct("labels", |account| {
-            let limits = account.limits.iter();
-            let labels = limits.flat_map(|limit| limit.per.iter().chain(limit.matches.keys()));
-            labels.chain(&account.pause_per).collect()
-        })?;
+        self.check_distinct("labels", Account::label_names)?;
         self.check_distinct("units", |account| {
             account.limits.iter().map(|limit| &limit.unit).collect()
         })?;

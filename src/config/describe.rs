@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::duration::{DAY, HOUR, MINUTE, WEEK, format_duration};
-use super::naming::{amount_name, conditions};
+use super::naming::amount_name;
 use super::policy::{
-    Account, HeaderMapping, Kind, Limit, Period, Policy, REQUESTS, ResponseRule, Schedule,
+    Account, HeaderMapping, Kind, Limit, Override, Period, Policy, REQUESTS, Reserve, ResponseRule,
+    Schedule, Strategy,
 };
 use super::text::printable;
+use super::values;
 
 /// Providers, then pools, with a line for each limit. Every line ends in a line break.
 pub fn describe(policy: &Policy) -> String {
@@ -23,7 +25,10 @@ pub fn describe(policy: &Policy) -> String {
 fn account_lines(name: &str, account: &Account) -> Vec<String> {
     let mut lines = vec![if account.is_pool() {
         let members = account.members.join(", ");
-        format!("pool {name}: the first with room of {members}")
+        match account.strategy {
+            Strategy::Ordered => format!("pool {name}: the first with room of {members}"),
+            Strategy::Spread => format!("pool {name}: the one with most left of {members}"),
+        }
     } else if let Some(api) = account.api {
         format!("provider {name}, with the profile of {api}")
     } else {
@@ -31,10 +36,17 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
     }];
     for limit in &account.limits {
         lines.push(format!("  {}: {}", limit.name, describe_limit(limit)));
+        lines.extend(
+            limit
+                .overrides
+                .iter()
+                .map(|it| describe_override(it, limit)),
+        );
     }
     if account.limits.is_empty() {
         lines.push("  no limits of its own".to_owned());
     }
+    lines.extend(sharing_lines(account));
     if !account.is_pool() {
         let scope = match account.pause_per.as_slice() {
             [] => "all calls".to_owned(),
@@ -59,6 +71,31 @@ fn account_lines(name: &str, account: &Account) -> Vec<String> {
     lines
 }
 
+fn sharing_lines(account: &Account) -> impl Iterator<Item = String> {
+    let labels = account.labels.iter();
+    let labels = labels.map(|(label, values)| format!("  {label} must be {values}"));
+    let shares = account.fair_by.as_ref().map(|label| {
+        let weights = account.weights.iter();
+        let weights = weights.map(|(value, weight)| format!("; {value} has {weight} shares"));
+        let weights: String = weights.collect();
+        format!("  waiters share by {label}, counted by cost{weights}")
+    });
+    let unenforced = (!account.enforce)
+        .then(|| "  not enforced: no throttle or label holds a call back".to_owned());
+    labels.chain(shares).chain(unenforced)
+}
+
+fn describe_override(it: &Override, limit: &Limit) -> String {
+    let calls = values::describe(&it.matches, " and ");
+    match limit.is_bucket() {
+        true => format!(
+            "    where {calls}: a bucket of {} that refills by {}",
+            it.capacity, it.amount
+        ),
+        false => format!("    where {calls}: at most {}", it.amount),
+    }
+}
+
 fn describe_limit(limit: &Limit) -> String {
     let amount = match (limit.amount, limit.unit.as_str()) {
         (1, REQUESTS) => "1 request".to_owned(),
@@ -78,10 +115,16 @@ fn describe_limit(limit: &Limit) -> String {
         rule += &format!(", for each {}", limit.per.join(" and "));
     }
     if !limit.matches.is_empty() {
-        rule += &format!(", only where {}", conditions(limit).join(" and "));
+        rule += &format!(", only where {}", values::describe(&limit.matches, " and "));
     }
 
     let mut clauses = vec![rule];
+    if !limit.enforce {
+        clauses.push("counted, and not enforced".to_owned());
+    }
+    if limit.reserve != Reserve::NONE {
+        clauses.push(format!("keeps {} free for priority calls", limit.reserve));
+    }
     if limit.refund {
         clauses.push("refunds what a call did not use".to_owned());
     }

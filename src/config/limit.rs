@@ -1,6 +1,5 @@
 //! One limit, from a rate or from a table.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::document::Node;
@@ -8,12 +7,12 @@ use super::duration::{DAY, MILLISECOND, MINUTE, SECOND};
 use super::error::{Location, Result};
 use super::fields::Fields;
 use super::kind::{fixed_window, kind};
-use super::policy::{Kind, Limit, REQUESTS};
+use super::policy::{Kind, Limit, REQUESTS, Reserve};
 use super::rate::{MAX_WINDOW, Rate, Window, parse_amount, parse_rate};
 use super::text::quoted;
-use super::{MAX_LABEL_BYTES, MAX_NAME_BYTES, PROVIDER_KEYS, headers};
+use super::{MAX_NAME_BYTES, PROVIDER_KEYS, headers, overrides, sharing, values};
 
-const COMMON_KEYS: &[&str] = &["name", "per", "match"];
+const COMMON_KEYS: &[&str] = &["name", "per", "match", "overrides", "reserve", "enforce"];
 const IN_FLIGHT_KEYS: &[&str] = &["in_flight", "lease"];
 const RATE_KEYS: &[&str] = &[
     "rate", "kind", "unit", "burst", "timezone", "starts", "refund", "pace",
@@ -25,10 +24,21 @@ const REQUEST_WORDS: &[&str] = &[
 const MIN_DEFAULT_MARGIN: Duration = Duration::from_millis(50);
 
 /// What a limit takes from the provider or pool that holds it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Parent {
     pub is_pool: bool,
     pub margin: Option<Duration>,
+    pub enforce: bool,
+}
+
+impl Default for Parent {
+    fn default() -> Self {
+        Self {
+            is_pool: false,
+            margin: None,
+            enforce: true,
+        }
+    }
 }
 
 pub(super) fn keys() -> Vec<&'static str> {
@@ -44,6 +54,7 @@ pub(super) fn from_rate(text: &str, location: Location<'_>, parent: Parent) -> R
     Ok(Limit {
         unit: unit(&rate, None, location)?,
         margin: margin(rate.window, parent),
+        enforce: parent.enforce,
         ..with_defaults(rate.amount, Kind::Sliding { window })
     })
 }
@@ -54,10 +65,13 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
     }
     let fix = "write { rate = \"5/min\" } or { in_flight = 8 }";
     let entries = node.entries(fix)?;
-    if let Some(entry) = entries.iter().find(|it| PROVIDER_KEYS.contains(&it.key)) {
+    let is_misplaced = |key| PROVIDER_KEYS.contains(&key) && !COMMON_KEYS.contains(&key);
+    if let Some(entry) = entries.iter().find(|it| is_misplaced(it.key)) {
         let cause = format!("a limit has no {} key", entry.key);
         let fix = match entry.key {
-            "margin" => "set it on the provider or pool, above its limits",
+            "margin" | "labels" | "fair_by" | "weights" => {
+                "set it on the provider or pool, above its limits"
+            }
             _ => "set it on the provider, above its limits",
         };
         return Err(entry.location().error(cause, fix));
@@ -72,10 +86,19 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
                 .error("a limit has no rate or in_flight", fix));
         }
     };
+    let overrides = fields.read("overrides", |list| overrides::read(list, &limit))?;
+    let reserve = fields.read("reserve", |node| node.parse(sharing::reserve))?;
     Ok(Limit {
+        overrides: overrides.unwrap_or_default(),
+        reserve: reserve.unwrap_or_default(),
+        enforce: fields
+            .read("enforce", Node::boolean)?
+            .unwrap_or(parent.enforce),
         name: fields.read("name", Node::name)?.unwrap_or_default(),
         per: fields.read("per", Node::labels)?.unwrap_or_default(),
-        matches: fields.read("match", matches)?.unwrap_or_default(),
+        matches: fields
+            .read("match", values::conditions)?
+            .unwrap_or_default(),
         ..limit
     })
 }
@@ -87,7 +110,10 @@ fn with_defaults(amount: u64, kind: Kind) -> Limit {
         kind,
         unit: REQUESTS.to_owned(),
         per: Vec::new(),
-        matches: BTreeMap::new(),
+        matches: Default::default(),
+        overrides: Vec::new(),
+        reserve: Reserve::NONE,
+        enforce: true,
         margin: Duration::ZERO,
         refund: false,
         pace: false,
@@ -142,7 +168,7 @@ fn margin(window: Window, parent: Parent) -> Duration {
 }
 
 /// The `unit` key, or else the unit in the rate's text. If both are given, they must agree.
-fn unit(rate: &Rate, key: Option<String>, location: Location<'_>) -> Result<String> {
+pub(super) fn unit(rate: &Rate, key: Option<String>, location: Location<'_>) -> Result<String> {
     let Some(word) = &rate.unit else {
         return Ok(key.unwrap_or_else(|| REQUESTS.to_owned()));
     };
@@ -169,18 +195,4 @@ fn unit(rate: &Rate, key: Option<String>, location: Location<'_>) -> Result<Stri
         ),
         "make them agree, or leave the word out of the rate",
     ))
-}
-
-fn matches(node: Node<'_>) -> Result<BTreeMap<String, String>> {
-    let entries = node.entries("write match = { plan = \"free\" }")?;
-    let pair = |entry: Node<'_>| {
-        let location = entry.location();
-        let label = location.check_length("a match label", entry.key, MAX_NAME_BYTES)?;
-        let what = format!("the value to match for {}", quoted(&label));
-        Ok((
-            label,
-            location.check_length(&what, entry.text()?, MAX_LABEL_BYTES)?,
-        ))
-    };
-    entries.into_iter().map(pair).collect()
 }

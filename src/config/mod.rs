@@ -15,23 +15,27 @@ mod kind;
 mod lexer;
 mod limit;
 mod naming;
+mod overrides;
 mod policy;
 mod profile;
 mod rate;
 mod responses;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod text;
+mod values;
 mod warnings;
 
 pub use describe::describe;
 pub use duration::{format_duration, parse_duration};
 pub use error::ConfigError;
 pub use policy::{
-    Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Period, Policy, REQUESTS, ResponseRule,
-    Schedule, UNKNOWN_AMOUNT,
+    Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Override, Period, Policy, REQUESTS, Reserve,
+    ResponseRule, Schedule, Strategy, UNKNOWN_AMOUNT,
 };
 pub use text::{nearest, printable};
+pub use values::{Conditions, Values};
 pub use warnings::warnings;
 
 pub(crate) use document::{Document, Node};
@@ -62,6 +66,10 @@ const PROVIDER_KEYS: &[&str] = &[
     "adapt",
     "api",
     "responses",
+    "labels",
+    "fair_by",
+    "weights",
+    "enforce",
 ];
 
 /// A file's text, and its name for error messages.

@@ -6,6 +6,7 @@ use super::MAX_NAME_BYTES;
 use super::duration::{DAY, HOUR, UNITS, WEEK};
 use super::policy::{Kind, Limit, Period, REQUESTS, UNKNOWN_AMOUNT};
 use super::text::truncate;
+use super::values;
 
 /// Leaves room for the suffix that makes a repeated name unique.
 const MAX_DEFAULT_BYTES: usize = MAX_NAME_BYTES - " (32)".len();
@@ -47,7 +48,7 @@ fn default_name(limit: &Limit) -> String {
         name += &format!(" per {}", limit.per.join(", "));
     }
     if !limit.matches.is_empty() {
-        name += &format!(" for {}", conditions(limit).join(", "));
+        name += &format!(" for {}", values::describe(&limit.matches, ", "));
     }
     name
 }
@@ -57,14 +58,6 @@ pub(super) fn amount_name(amount: u64) -> String {
         UNKNOWN_AMOUNT => "?".to_owned(),
         amount => amount.to_string(),
     }
-}
-
-/// Each `match` entry as `label=value`.
-pub(super) fn conditions(limit: &Limit) -> Vec<String> {
-    let pairs = limit.matches.iter();
-    pairs
-        .map(|(label, value)| format!("{label}={value}"))
-        .collect()
 }
 
 /// In the longest unit that divides it: `min`, `90s`.

@@ -1,10 +1,13 @@
 //! The validated limits, as the ledger reads them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+
+use super::values::Conditions;
 
 /// The default unit, which costs 1 unless a call says otherwise.
 pub const REQUESTS: &str = "requests";
@@ -26,15 +29,33 @@ pub struct Policy {
 pub struct Account {
     /// A pool's providers, in order of preference. Empty for a provider.
     pub members: Vec<String>,
+    pub strategy: Strategy,
     pub limits: Vec<Limit>,
     /// Sorted. A reported throttle pauses only the calls with the same values of these labels.
     pub pause_per: Vec<String>,
+    /// Whether the file says `pause_per`, even as an empty list.
+    pub states_pause_per: bool,
     pub max_pause: Duration,
     pub adapt: bool,
     /// The provider's own, and then its profile's.
     pub responses: Vec<ResponseRule>,
     /// The name of its profile.
     pub api: Option<&'static str>,
+    /// The values that these labels may have.
+    pub labels: Conditions,
+    pub fair_by: Option<String>,
+    /// By the value of that label. Any other has 1.
+    pub weights: BTreeMap<String, f64>,
+    /// Without it, no throttle holds a call back, and no label is refused. Each limit has its own.
+    pub enforce: bool,
+}
+
+/// Which of a pool's members with room gets a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    #[default]
+    Ordered,
+    Spread,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,11 +81,29 @@ pub struct Limit {
     pub unit: String,
     /// Sorted, so that reordering them in the file keeps the same counters.
     pub per: Vec<String>,
-    pub matches: BTreeMap<String, String>,
+    pub matches: Conditions,
+    /// The first that matches a call applies.
+    pub overrides: Vec<Override>,
+    pub reserve: Reserve,
+    pub enforce: bool,
     pub margin: Duration,
     pub refund: bool,
     pub pace: bool,
     pub headers: Option<Box<HeaderMapping>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Override {
+    pub matches: Conditions,
+    /// In the limit's own window.
+    pub amount: u64,
+    pub capacity: u64,
+}
+
+/// The share of a counter that is kept free for calls with a priority above 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reserve {
+    millionths: u32,
 }
 
 /// Which of a response's headers describe a limit. Names are in lower case.
@@ -112,6 +151,22 @@ impl Limit {
         }
     }
 
+    /// Its capacity under another amount. A bucket keeps a burst that differs from its amount.
+    pub fn capacity_with(&self, amount: u64) -> u64 {
+        match self.kind {
+            Kind::Bucket { burst, .. } if burst != self.amount => burst,
+            _ => amount,
+        }
+    }
+
+    pub fn is_rate(&self) -> bool {
+        !matches!(self.kind, Kind::InFlight { .. })
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        matches!(self.kind, Kind::Bucket { .. })
+    }
+
     pub fn has_limit_header(&self) -> bool {
         self.headers.as_ref().is_some_and(|it| it.limit.is_some())
     }
@@ -120,5 +175,38 @@ impl Limit {
 impl Account {
     pub fn is_pool(&self) -> bool {
         !self.members.is_empty()
+    }
+
+    /// Every label that some key names.
+    pub fn label_names(&self) -> BTreeSet<&String> {
+        let of_limits = self.limits.iter().flat_map(|limit| {
+            let overrides = limit.overrides.iter().flat_map(|it| it.matches.keys());
+            (limit.per.iter().chain(limit.matches.keys())).chain(overrides)
+        });
+        let own = self.pause_per.iter().chain(self.labels.keys());
+        own.chain(&self.fair_by).chain(of_limits).collect()
+    }
+}
+
+impl Reserve {
+    pub const NONE: Self = Self::of_millionths(0);
+
+    pub(super) const fn of_millionths(millionths: u32) -> Self {
+        Self { millionths }
+    }
+
+    /// Rounded down, so it is always less than the capacity.
+    #[inline]
+    pub fn of(self, capacity: u64) -> u64 {
+        match self.millionths {
+            0 => 0,
+            share => (u128::from(capacity) * u128::from(share) / 1_000_000) as u64,
+        }
+    }
+}
+
+impl fmt::Display for Reserve {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", f64::from(self.millionths) / 1e4)
     }
 }

@@ -7,7 +7,7 @@ use super::document::Node;
 use super::duration::MILLISECOND;
 use super::error::{ConfigError, Location, Result};
 use super::fields::Fields;
-use super::policy::{Kind, Limit, ResponseRule};
+use super::policy::{Limit, ResponseRule};
 use super::rate::MAX_WINDOW;
 use super::text::{nearest, quoted};
 
@@ -60,9 +60,7 @@ pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
 
 /// Refuses a rule that these limits leave without effect.
 pub(super) fn check(rule: &ResponseRule, limits: &[Limit], location: Location<'_>) -> Result<()> {
-    let rates = limits
-        .iter()
-        .filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
+    let rates = limits.iter().filter(|it| it.is_rate());
     let names = rates
         .map(|limit| limit.name.as_str())
         .filter(|name| !name.is_empty());

@@ -4,7 +4,7 @@ use super::accounts::AccountId;
 use super::admission::{self, Candidates, Evaluation};
 use super::call::{Call, CallError, Decision, Outcome};
 use super::quotas::Quotas;
-use super::waiting::Waiting;
+use super::waiting::{Claim, Denied, Waiting};
 
 pub(crate) fn acquire(
     quotas: &mut Quotas,
@@ -34,18 +34,31 @@ fn decide(
     if let Some(grant) = admission::repeated_grant(&quotas.state, &call)? {
         return Ok(Outcome::Decided(Decision::Granted(grant)));
     }
-    let (rank, mut candidates) = (waiting.rank(&call)?, Candidates::new());
+    let (mut rank, mut candidates) = (waiting.rank(&call)?, Candidates::new());
     admission::find_candidates(quotas, target, &call, &mut candidates)?;
+    let claim = waiting.claim_turn(quotas, &call, target, &candidates);
     // Judged against a queue that is behind, the call might take an earlier waiter's room.
     if is_queue_up_to_date {
-        match admission::evaluate(quotas, &candidates, waiting.blocking(group, rank)) {
+        waiting.rank_by_share(quotas, &call, target, &candidates, &mut rank);
+        match admission::evaluate(quotas, target, &candidates, waiting.blocking(group, rank)) {
             Evaluation::Clear(position) => {
                 let grant = admission::grant(quotas, &call, target, &candidates[position])?;
+                waiting.count_share(group, &candidates, rank);
                 waiting.share_grant(group, &call, &grant);
                 return Ok(Outcome::Decided(Decision::Granted(grant)));
             }
-            Evaluation::Held(held) if !held.is_worth_waiting(call.max_wait) => {
-                let denial = held.denial(&quotas.accounts, &candidates);
+            // By waiting, a call that defers would take the room of those with turns.
+            Evaluation::Held(held)
+                if claim == Claim::OthersHaveTurns || !held.is_worth_waiting(call.max_wait) =>
+            {
+                let denied = Denied {
+                    call: &call,
+                    target,
+                    candidates: &candidates,
+                    claim,
+                    is_waiting: false,
+                };
+                let denial = waiting.denial(quotas, denied, held);
                 return Ok(Outcome::Decided(Decision::Denied(denial)));
             }
             Evaluation::Held(_) => {}

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::accounts::Account;
 use super::admission::{cost_in, key_in};
-use super::call::{Cost, Labels};
+use super::call::{Call, Cost, Labels};
 use super::format::v2;
 use super::meter::window_at;
 use super::pacer::{LearnedPace, PacedCall, Pacer};
 use super::state::Recorder;
 use super::time::Instant;
-use crate::config::{Kind, REQUESTS, UNKNOWN_AMOUNT};
+use crate::config::{REQUESTS, UNKNOWN_AMOUNT};
 
 /// The name of the limit in a denial by a pacer.
 pub(super) const LIMIT_NAME: &str = "adapt";
@@ -31,7 +31,8 @@ impl Claim {
     fn of(account: &Account, state: &mut Recorder, labels: &Labels, cost: &Cost) -> Self {
         let (mut shortest, wall) = (BTreeMap::new(), state.now().wall());
         for (limit, set) in account.limits() {
-            if !matches!(limit.kind, Kind::InFlight { .. })
+            if limit.is_rate()
+                && (limit.enforce || !account.policy.enforce)
                 && let Ok(Some(key)) = key_in(limit, labels)
                 && let Some(counters) = state.set(set)
             {
@@ -163,6 +164,18 @@ impl ScopedCall<'_> {
             state.write_v2(&record);
         }
     }
+}
+
+/// The seconds that the call would be followed by, if its scope has a pace.
+pub(super) fn gap_after(
+    account: &Account,
+    state: &mut Recorder,
+    key: &str,
+    call: &Call,
+) -> Option<f64> {
+    let pace = state.pacer(&account.name, key)?.learned;
+    let weight = Claim::of(account, state, &call.labels, &call.cost).weight(&pace);
+    Some(pace.gap * weight).filter(|gap| gap.is_normal() && *gap > 0.0)
 }
 
 /// What was learned under other amounts says nothing of the new ones.

@@ -22,20 +22,21 @@ mod waiting;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::admission::UNENFORCED_CAUSES;
 pub use self::budget::Budget;
 pub use self::call::{
     Answer, Call, CallError, Caps, Cost, Decision, Denial, Grant, Invalid, Labels,
     MAX_REQUEST_ID_BYTES, Outcome, Reason, Ticket, Unavailable,
 };
-pub use self::control::Control;
+pub use self::control::{Command, CommandProgress, Control};
 pub use self::feedback::{Count, Figures, Report, Reported, Response, Signal};
 pub use self::format::{Entries, grant_id};
 use self::quotas::Quotas;
 pub use self::reload::Reload;
 use self::state::Recorder;
-pub use self::state::{DurableState, Garbage, Replay, ReplayError, Snapshot, Sweep};
+pub use self::state::{AmountSource, DurableState, Garbage, Replay, ReplayError, Snapshot, Sweep};
 pub use self::stats::{Durations, Tally, Totals, Warning};
-pub use self::status::{AccountStatus, AmountSource, LimitStatus, StatusRead};
+pub use self::status::{AccountStatus, LimitStatus, StatusRead};
 use self::time::{Instant, MILLISECOND, Now, SECOND};
 use self::waiting::Waiting;
 use crate::config::Policy;
@@ -92,17 +93,23 @@ impl Ledger {
 
     /// A waiter that leaves gets no answer and costs nothing. Says whether it was still waiting.
     pub fn cancel(&mut self, ticket: Ticket, now: Now) -> bool {
-        self.run(now, |quotas, waiting| {
-            waiting.cancel(&quotas.accounts, ticket)
-        })
+        self.run(now, |quotas, waiting| waiting.cancel(quotas, ticket))
     }
 
     pub fn report(&mut self, report: &Report, now: Now) -> Result<Reported, CallError> {
         self.run(now, |quotas, _| feedback::report(quotas, report))
     }
 
-    pub fn control(&mut self, account: &str, control: Control, now: Now) -> Result<(), CallError> {
-        self.run(now, |quotas, _| control::apply(quotas, account, control))
+    pub fn control(
+        &mut self,
+        command: &Command,
+        progress: &mut CommandProgress,
+        budget: Budget,
+        now: Now,
+    ) -> Result<bool, CallError> {
+        self.run(now, |quotas, _| {
+            control::step(quotas, command, progress, budget)
+        })
     }
 
     /// After the history was lost, no counter has room until its window has passed or it is reset.
@@ -132,7 +139,11 @@ impl Ledger {
     /// Drops what has expired. It does nothing during a reload, which may be reading that.
     pub fn sweep(&mut self, sweep: &mut Sweep, budget: Budget, now: Now) -> bool {
         self.quotas.state.flush();
-        self.is_reloading || self.run(now, |quotas, _| quotas.state.sweep(sweep, budget))
+        self.is_reloading
+            || self.run(now, |quotas, waiting| {
+                waiting.turns.expire(quotas.state.now().at, budget)
+                    && quotas.state.sweep(sweep, budget)
+            })
     }
 
     pub fn begin_snapshot(&mut self, now: Now) -> Snapshot {

@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use super::accounts::AccountId;
+use super::admission::{override_amount, override_for};
 use super::budget::{Budget, Item};
 use super::call::{CallError, Cost, Labels, UNKNOWN_WAIT, check_size};
+use super::meter::Amount;
 use super::quotas::Quotas;
-use super::state::{CounterKey, CurrentSet, Walk, credit_key, key};
+use super::state::{
+    AmountSource, CounterKey, CurrentSet, Recorder, Scan, Terms, Walk, credit_key, key,
+};
 use super::stats::Tally;
 use super::time::Instant;
 use super::waiting::Waiting;
-use crate::config::{Limit, UNKNOWN_AMOUNT};
+use crate::config::Limit;
 
 /// How many of a limit's counters are searched for the fullest.
 const MAX_SEARCHED: usize = 1_000;
@@ -28,6 +32,7 @@ pub struct AccountStatus {
     /// In calls a second, or 0 without a pace.
     pub adapted_rate: f64,
     pub adapted_scopes: usize,
+    pub is_enforced: bool,
     pub tally: Tally,
 }
 
@@ -41,21 +46,17 @@ pub struct LimitStatus {
     pub labels: Labels,
     pub counters: usize,
     pub source: AmountSource,
+    pub is_enforced: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AmountSource {
-    Configuration,
-    Header,
-    Unknown,
-}
-
-/// Each account is read at one moment, and different accounts at different moments.
+/// An account's limits are read at one moment, and different accounts at different moments.
 pub struct StatusRead<'a> {
     provider: &'a str,
     labels: &'a Labels,
     /// The last name that it has come to.
     name: String,
+    /// Of the next account.
+    paused: PausedScopes,
     result: Result<Vec<AccountStatus>, CallError>,
 }
 
@@ -67,6 +68,7 @@ impl<'a> StatusRead<'a> {
             provider,
             labels,
             name: String::new(),
+            paused: PausedScopes::default(),
             result: result.map_err(Into::into),
         }
     }
@@ -85,36 +87,58 @@ impl<'a> StatusRead<'a> {
         let Ok(accounts) = &mut self.result else {
             return true;
         };
-        if !self.provider.is_empty() {
-            let id = quotas.accounts.find(self.provider);
-            self.result = id.map(|id| {
-                vec![account_status(
-                    quotas,
-                    waiting,
-                    id,
-                    self.labels,
-                    &mut budget,
-                )]
-            });
-            return true;
-        }
         while budget.is_left() {
-            let Some(id) = quotas.accounts.after(&self.name) else {
-                return true;
+            let id = match self.provider {
+                "" => quotas.accounts.after(&self.name).map(Ok),
+                name => self.name.is_empty().then(|| quotas.accounts.find(name)),
             };
-            self.name.clone_from(&quotas.accounts[id].name);
+            let id = match id {
+                Some(Ok(id)) => id,
+                Some(Err(error)) => {
+                    self.result = Err(error);
+                    return true;
+                }
+                None => return true,
+            };
             budget.spend(Item::Lookup, 1);
+            if !self
+                .paused
+                .count_more(&quotas.state, &quotas.accounts[id].name, &mut budget)
+            {
+                continue;
+            }
+            self.name.clone_from(&quotas.accounts[id].name);
+            let paused_scopes = std::mem::take(&mut self.paused).count;
             if quotas.accounts[id].is_in_force {
-                accounts.push(account_status(
-                    quotas,
-                    waiting,
-                    id,
-                    self.labels,
-                    &mut budget,
-                ));
+                let status = account_status(quotas, waiting, id, self.labels, &mut budget);
+                accounts.push(AccountStatus {
+                    paused_scopes,
+                    ..status
+                });
             }
         }
         false
+    }
+}
+
+#[derive(Default)]
+struct PausedScopes {
+    count: usize,
+    throttles: Scan,
+    by_labels: Scan,
+}
+
+impl PausedScopes {
+    /// Says whether all are counted.
+    fn count_more(&mut self, state: &Recorder, account: &str, budget: &mut Budget) -> bool {
+        let (pauses, now) = (state.pauses.get(account), state.now().at);
+        let throttles = self.throttles.next(pauses.map(|it| &it.throttles), budget);
+        let throttles = throttles.into_iter().map(|(key, it)| (key, &it.until));
+        let all = throttles.chain(self.by_labels.next(pauses.map(|it| &it.by_labels), budget));
+        self.count += all
+            .filter(|(key, until)| !key.is_empty() && **until > now)
+            .count();
+        self.throttles.is_done && self.by_labels.is_done
     }
 }
 
@@ -147,25 +171,21 @@ fn account_status(
     let credit = state
         .out_of_credit(&account.name, &credit_key(&account.policy.pause_per, &key))
         .map(drop);
-    let pauses = state.pauses.get(&account.name).into_iter();
-    let throttles = pauses.flat_map(|pauses| &pauses.throttles);
-    let throttles = throttles.inspect(|_| budget.spend(Item::LogEntry, 1));
     AccountStatus {
         name: account.name.clone(),
         members: account.policy.members.clone(),
         limits,
         waiters: waiting.count(id),
-        paused: match state.pause_end(&account.name, &key) {
+        paused: match state.last_pause_end(&account.name, &key, labels) {
             Instant::NEVER => Duration::MAX,
             end => now.until(end),
         },
-        paused_scopes: throttles
-            .filter(|(key, it)| !key.is_empty() && it.until > now.at)
-            .count(),
+        paused_scopes: 0,
         is_out_of_credit: credit.is_some(),
         adapted_rate: (state.pacer(&account.name, &key))
             .map_or(0.0, |it| it.learned.calls_a_second()),
         adapted_scopes,
+        is_enforced: account.policy.enforce,
         tally: stats.tally(id).clone(),
     }
 }
@@ -179,16 +199,22 @@ fn limit_status(
     budget.spend(Item::Lookup, 2);
     let key = key::of(&limit.per, labels).unwrap_or_else(|_| fullest(&mut set, budget));
     let is_in_flight = set.definition.rule.is_in_flight() || set.awaits_amount(&key);
-    let (wait, capacity) = (set.wait(&key, 1), set.amount(&key).capacity);
+    let overridden = shown_override(limit, &mut set, &key, labels);
+    let (amount, source) = set.amount_with(&key, overridden);
+    let wait = set.wait(
+        &key,
+        1,
+        Terms {
+            overridden,
+            ..Terms::default()
+        },
+    );
     LimitStatus {
         name: limit.name.clone(),
         unit: limit.unit.clone(),
-        capacity,
-        source: match set.amounts.get(&key).and_then(|it| it.amount()) {
-            Some(_) => AmountSource::Header,
-            None if capacity == UNKNOWN_AMOUNT => AmountSource::Unknown,
-            None => AmountSource::Configuration,
-        },
+        capacity: amount.capacity,
+        source,
+        is_enforced: limit.enforce,
         used: set.used(&key),
         retry_after: if is_in_flight {
             wait.min(UNKNOWN_WAIT)
@@ -202,6 +228,29 @@ fn limit_status(
             set.counter_count()
         },
     }
+}
+
+/// The override that the labels pick or, if they say nothing of that, that of the counter's latest call.
+fn shown_override(
+    limit: &Limit,
+    set: &mut CurrentSet<'_>,
+    key: &str,
+    labels: &Labels,
+) -> Option<Amount> {
+    limit.overrides.first()?;
+    let mut names = limit.overrides.iter().flat_map(|it| it.matches.keys());
+    let is_asked = names.any(|name| labels.contains_key(name) && !limit.per.contains(name));
+    if let Some(counter) = set
+        .get(key)
+        .filter(|counter| !is_asked && !counter.is_idle())
+    {
+        return counter.overridden();
+    }
+    let labels = labels
+        .clone()
+        .into_iter()
+        .chain(key::labels(&limit.per, key));
+    override_amount(limit, override_for(limit, &labels.collect())?)
 }
 
 fn fullest(set: &mut CurrentSet<'_>, budget: &mut Budget) -> CounterKey {

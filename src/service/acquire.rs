@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -33,14 +34,14 @@ pub(crate) async fn after_wait(wait: Wait) -> Reply {
     Ok(wait.answer().await.ok_or_else(Error::withdrawn)??)
 }
 
-/// The time spent finding an owner comes out of the call's `max_wait`.
+/// The time spent finding an owner comes out of the call's `max_wait`, and counts as waited.
 pub(crate) async fn at_owner(
     cluster: &Cluster,
     mut call: Call,
     withdrawn: Option<CancellationToken>,
 ) -> Reply {
     let _permit = cluster.call_permit()?;
-    let wait_end = cluster.now() + call.max_wait;
+    let (max_wait, wait_end) = (call.max_wait, cluster.now() + call.max_wait);
     let withdrawn = || async {
         match &withdrawn {
             Some(withdrawn) => withdrawn.cancelled().await,
@@ -61,7 +62,7 @@ pub(crate) async fn at_owner(
         };
         let error = match reply {
             Err(error) if error.is_temporary() => error,
-            reply => return reply,
+            reply => return reply.map(|it| add_wait(it, max_wait.saturating_sub(call.max_wait))),
         };
         if error.kind() != ErrorKind::TurnedAway {
             // The id could fetch a grant that was charged seconds ago, far past its margin.
@@ -69,6 +70,14 @@ pub(crate) async fn at_owner(
         }
         failed = Some((generation, error));
     }
+}
+
+fn add_wait(mut decision: Decision, length: Duration) -> Decision {
+    match &mut decision {
+        Decision::Granted(grant) => grant.waited += length,
+        Decision::Denied(denial) => denial.waited += length,
+    }
+    decision
 }
 
 async fn forward(link: &Link, call: Call, withdrawn: impl Future<Output = ()>) -> Reply {

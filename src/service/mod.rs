@@ -5,6 +5,7 @@
 
 mod access;
 mod acquire;
+mod command;
 mod pending;
 mod request;
 
@@ -15,11 +16,12 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::access::ProviderAccess;
 pub(crate) use self::pending::{Action, PendingCalls};
-pub(crate) use self::request::Command;
 use self::request::OwnerRequest;
 use crate::arbiter::Arbiter;
 use crate::cluster::Cluster;
-use crate::ledger::{AccountStatus, Call, Decision, Labels, Report, Reported, Totals, grant_id};
+use crate::ledger::{
+    AccountStatus, Call, Command, Decision, Labels, Report, Reported, Totals, grant_id,
+};
 pub(crate) use crate::wire::{Error, ErrorKind, Overview, ProviderStatus, StatusQuery};
 
 #[derive(Clone)]
@@ -98,7 +100,7 @@ impl Service {
         Ok(access.filter(overview))
     }
 
-    /// Pauses, resumes or resets. The port checks that the caller is an operator.
+    /// The port checks that the caller is an operator.
     pub(crate) async fn control(
         &self,
         access: &ProviderAccess,

@@ -36,6 +36,7 @@ impl From<v1::AcquireRequest> for Call {
             max_wait: from_millis(request.max_wait_ms),
             priority: request.priority,
             request_id: request.request_id,
+            defer: request.defer,
         }
     }
 }
@@ -49,6 +50,7 @@ impl From<Call> for v1::AcquireRequest {
             max_wait_ms: millis(call.max_wait),
             priority: call.priority,
             request_id: call.request_id,
+            defer: call.defer,
         }
     }
 }
@@ -63,6 +65,8 @@ impl From<Decision> for v1::AcquireResponse {
                 grant_id: grant.id,
                 // Rounded down: the holder must not count on time that it lacks.
                 lease_ms: saturate(grant.lease.as_millis()).max(u32::from(!grant.lease.is_zero())),
+                waited_ms: saturate(grant.waited.as_millis()),
+                would_deny: grant.would_deny,
                 ..Self::default()
             },
             Decision::Denied(denial) => Self {
@@ -71,6 +75,7 @@ impl From<Decision> for v1::AcquireResponse {
                 provider: denial.provider,
                 reason: v1::Reason::from(denial.reason).into(),
                 limit: denial.limit,
+                waited_ms: saturate(denial.waited.as_millis()),
                 ..Self::default()
             },
         }
@@ -84,6 +89,8 @@ impl From<v1::AcquireResponse> for Decision {
                 provider: response.provider,
                 id: response.grant_id,
                 lease: from_millis(response.lease_ms),
+                waited: from_millis(response.waited_ms),
+                would_deny: response.would_deny,
             });
         }
         Self::Denied(Denial {
@@ -91,6 +98,7 @@ impl From<v1::AcquireResponse> for Decision {
             provider: response.provider,
             limit: response.limit,
             retry_after: from_millis(response.retry_after_ms),
+            waited: from_millis(response.waited_ms),
         })
     }
 }

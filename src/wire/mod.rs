@@ -1,6 +1,7 @@
 //! The protobuf contract: its generated types, and their conversion to and from plain ones.
 
 mod codec;
+mod command;
 mod convert;
 mod error;
 pub mod rpc;

@@ -10,6 +10,8 @@ pub const GET_STATUS: &str = "/quota.v1.QuotaService/GetStatus";
 pub const PAUSE: &str = "/quota.v1.AdminService/Pause";
 pub const RESUME: &str = "/quota.v1.AdminService/Resume";
 pub const RESET: &str = "/quota.v1.AdminService/Reset";
+pub const SET_LIMIT: &str = "/quota.v1.AdminService/SetLimit";
+pub const CLEAR_LIMIT: &str = "/quota.v1.AdminService/ClearLimit";
 
 pub struct Method {
     pub path: &'static str,

@@ -151,7 +151,10 @@ impl From<LimitStatus> for v1::LimitStatus {
                 AmountSource::Configuration => v1::AmountSource::Configuration,
                 AmountSource::Header => v1::AmountSource::Header,
                 AmountSource::Unknown => v1::AmountSource::Unknown,
+                AmountSource::Override => v1::AmountSource::Override,
+                AmountSource::SetLimit => v1::AmountSource::SetLimit,
             }),
+            unenforced: !status.is_enforced,
         }
     }
 }
@@ -163,7 +166,11 @@ impl From<v1::LimitStatus> for LimitStatus {
             source: match status.source() {
                 v1::AmountSource::Header => AmountSource::Header,
                 v1::AmountSource::Unknown => AmountSource::Unknown,
-                _ => AmountSource::Configuration,
+                v1::AmountSource::Override => AmountSource::Override,
+                v1::AmountSource::SetLimit => AmountSource::SetLimit,
+                v1::AmountSource::Configuration | v1::AmountSource::Unspecified => {
+                    AmountSource::Configuration
+                }
             },
             name: status.name,
             unit: status.unit,
@@ -171,6 +178,7 @@ impl From<v1::LimitStatus> for LimitStatus {
             retry_after: from_millis(status.retry_after_ms),
             labels: status.labels,
             counters: status.counters as usize,
+            is_enforced: !status.unenforced,
         }
     }
 }

@@ -18,7 +18,7 @@ const MAX_TOKENS: usize = 1_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Caller,
-    /// All that a caller may do, and `AdminService`.
+    /// All that a caller may do, and `AdminService` with its HTTP routes.
     Admin,
 }
 

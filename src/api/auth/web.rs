@@ -12,7 +12,7 @@ use tonic::Status;
 
 use super::{Role, Tokens, access_of};
 use crate::api::http::Failure;
-use crate::api::page;
+use crate::api::{admin, page};
 use crate::service::ProviderAccess;
 
 pub(crate) async fn guard(
@@ -37,7 +37,11 @@ fn admit(tokens: &Tokens, request: &mut Request) -> Result<(), Status> {
     } else if is_open(request.uri().path()) {
         return Ok(());
     }
-    tokens.admit(request, Role::Caller)
+    let role = match request.uri().path().starts_with(admin::PREFIX) {
+        true => Role::Admin,
+        false => Role::Caller,
+    };
+    tokens.admit(request, role)
 }
 
 /// What may be read without a token. None of it shows any quota.

@@ -6,6 +6,7 @@
 mod encoder;
 mod names;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::Router;
@@ -20,7 +21,7 @@ use self::names::*;
 use super::connection::{Connections, Usage};
 use super::reads::Reads;
 use crate::arbiter::Settings;
-use crate::ledger::{AccountStatus, AmountSource, Reason, Tally, Totals};
+use crate::ledger::{AccountStatus, AmountSource, Reason, Tally, Totals, UNENFORCED_CAUSES};
 use crate::service::{ProviderAccess, Service};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -111,6 +112,7 @@ impl Snapshot {
             for status in accounts {
                 add_tally(&mut encoder, status, &status.tally);
                 add_status(&mut encoder, status);
+                add_would_deny(&mut encoder, status);
             }
         }
         encoder
@@ -152,5 +154,23 @@ fn add_status(encoder: &mut MetricsEncoder, status: &AccountStatus) {
             encoder.gauge(CAPACITY, &labels, limit.capacity);
         }
         encoder.gauge(COUNTERS, &labels, limit.counters as u64);
+    }
+}
+
+/// Each series starts at 0, since `increase()` misses the first count of one that does not.
+fn add_would_deny(encoder: &mut MetricsEncoder, status: &AccountStatus) {
+    let limits = status.limits.iter().filter(|limit| !limit.is_enforced);
+    let causes = UNENFORCED_CAUSES
+        .into_iter()
+        .filter(|_| !status.is_enforced);
+    // A set, since a limit may have the name of a cause.
+    let names: BTreeSet<_> = limits.map(|limit| &*limit.name).chain(causes).collect();
+    for name in names {
+        let count = status.tally.would_deny.get(name).copied().unwrap_or(0);
+        encoder.counter(
+            WOULD_DENY,
+            &[("provider", &status.name), ("limit", name)],
+            count,
+        );
     }
 }

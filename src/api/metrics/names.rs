@@ -28,6 +28,10 @@ pub(crate) const MEMORY_REFUSALS: Name = (
 pub(crate) const DECISIONS: Name = ("quota_decisions_total", "Decisions, by the name called.");
 pub(crate) const ERRORS: Name = ("quota_errors_total", "Calls answered with an error.");
 pub(crate) const GRANTS: Name = ("quota_grants_total", "Grants, direct or through a pool.");
+pub(crate) const WOULD_DENY: Name = (
+    "quota_would_deny_total",
+    "Grants that something with enforce = false would have held back.",
+);
 pub(crate) const LATE_GRANTS: Name = (
     "quota_late_grants_total",
     "Grants answered after their margin.",
@@ -49,7 +53,7 @@ pub(crate) const PAUSED: Name = (
     "quota_paused",
     "1 while the whole provider or pool is paused.",
 );
-pub(crate) const PAUSED_SCOPES: Name = ("quota_paused_scopes", "Paused pause_per combinations.");
+pub(crate) const PAUSED_SCOPES: Name = ("quota_paused_scopes", "Paused combinations of labels.");
 
 pub(crate) const USED: Name = ("quota_limit_used", "What counts against the limit now.");
 pub(crate) const CAPACITY: Name = ("quota_limit_capacity", "The most that the limit holds.");

@@ -3,10 +3,6 @@ use super::*;
 const TWO_PROVIDERS: &str =
     "[providers.alpha]\nlimits = ['5/min']\n[providers.beta]\nlimits = []\n";
 
-fn list(count: usize, item: impl Fn(usize) -> String) -> String {
-    (0..count).map(item).collect::<Vec<_>>().join(",")
-}
-
 #[test]
 fn the_shipped_file_is_described_in_plain_words() {
     let policy = load(include_str!("../../../quota.toml")).unwrap();
@@ -15,6 +11,7 @@ fn the_shipped_file_is_described_in_plain_words() {
         "provider providerA
   5/min: at most 5 requests in any 1min; margin 600ms
   a reported throttle pauses all calls; headers can ask for up to 10min
+  a 5xx pauses for 5s unless it names a wait
 
 provider providerB
   10/min: at most 10 requests in any 1min; margin 600ms

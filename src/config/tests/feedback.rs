@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn provider(keys: &str) -> String {
-    format!("[providers.p]\n{keys}")
-}
-
 #[test]
 fn a_bad_or_idle_rule_is_refused() {
     for (rule, says) in [
@@ -170,23 +166,4 @@ fn a_profile_is_described_in_full() {
     ] {
         assert!(text.contains(words), "{text}");
     }
-}
-
-#[test]
-fn settings_that_mislead_get_a_warning() {
-    let warned = |text: &str| {
-        warnings(&load(text).unwrap())
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    let bucket = |keys| {
-        warned(&with_limits(&format!(
-            "{{ rate = '50/s', kind = 'bucket', {keys} }}"
-        )))
-    };
-    assert!(bucket("burst = 1").contains("gives only 29% of its rate"));
-    assert!(bucket("burst = 1").ends_with("set pace = true"));
-    assert_eq!([bucket("burst = 4"), bucket("pace = true")], ["", ""]);
-    let refund = provider("limits = ['1/s']\nresponses = [{ status = 500, refund = true }]");
-    assert!(warned(&refund).contains("none of its limits has"));
 }

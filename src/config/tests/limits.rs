@@ -95,7 +95,7 @@ fn labels_are_sorted_match_values_are_text_and_headers_are_lower_case() {
     );
     assert_eq!(limit.per, ["ip", "user"]);
     assert_eq!(
-        Vec::from_iter(limit.matches.values()),
+        Vec::from_iter(limit.matches.values().flat_map(Values::iter)),
         ["4.10", "true", "7", "Pro"]
     );
     let headers = limit.headers.unwrap();
@@ -173,7 +173,7 @@ fn a_bad_or_idle_key_is_refused() {
         ("rate = '1/s', per = ['']", "empty"),
         ("rate = '1/s', match = { plan = '' }", "empty"),
         (
-            "rate = '1/s', match = { plan = ['a', 'b'] }",
+            "rate = '1/s', match = { plan = ['a', ['b']] }",
             "single value",
         ),
         ("rate = '1/s', match = 'plan=free'", "match = {"),

@@ -1,8 +1,12 @@
 mod accounts;
 mod feedback;
 mod limits;
+mod overrides;
 mod properties;
 mod rates;
+mod sharing;
+mod values;
+mod warned;
 
 use std::time::Duration;
 
@@ -25,6 +29,15 @@ fn flags(flags: &[&str]) -> Vec<String> {
 /// A provider `p` whose list of limits starts on line 3.
 fn with_limits(limits: &str) -> String {
     format!("[providers.p]\nlimits = [\n{limits}\n]")
+}
+
+/// A provider `p` whose keys start on line 2.
+fn provider(keys: &str) -> String {
+    format!("[providers.p]\n{keys}")
+}
+
+fn list(count: usize, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(",")
 }
 
 fn limits(limits: &str) -> Vec<Limit> {

@@ -54,6 +54,11 @@ const VALUES: &[&str] = &[
     "[]",
     "['a', 'b']",
     "{ a = 1 }",
+    "{ a = ['b*', '*'] }",
+    "'20%'",
+    "{ match.a = 1, rate = '7/day' }",
+    "{ match.a = 1, rate = '0.5/s', burst = 3 }",
+    "{ match.a = 1, in_flight = 3 }",
     "\"\\n\"",
 ];
 const KEYS: &[&str] = &[
@@ -72,6 +77,9 @@ const KEYS: &[&str] = &[
     "starts",
     "pace",
     "responses",
+    "overrides",
+    "reserve",
+    "enforce",
 ];
 
 fn grouped(amount: u64, separator: &str) -> String {
@@ -96,12 +104,19 @@ fn assert_sound(outcome: Result<Policy, ConfigError>, place: &str) {
             return;
         }
     };
+    for warning in warnings(&policy) {
+        assert!(!warning.contains(char::is_control), "{warning}");
+    }
     for limit in policy.accounts.values().flat_map(|account| &account.limits) {
-        assert!(
-            [limit.amount, limit.capacity()]
-                .iter()
-                .all(|n| (1..=MAX_AMOUNT).contains(n))
-        );
+        let overrides = limit.overrides.iter().map(|it| (it.amount, it.capacity));
+        for (amount, capacity) in overrides.chain([(limit.amount, limit.capacity())]) {
+            assert!(
+                [amount, capacity]
+                    .iter()
+                    .all(|n| (1..=MAX_AMOUNT).contains(n))
+            );
+            assert!(limit.reserve.of(capacity) < capacity);
+        }
         assert!(
             [&limit.name, &limit.unit]
                 .iter()

@@ -9,6 +9,8 @@ pub(crate) type GroupId = usize;
 pub(crate) struct Groups {
     parents: Vec<usize>,
     sizes: Vec<usize>,
+    /// How many accounts in each have `fair_by`.
+    fair: Vec<usize>,
 }
 
 impl Groups {
@@ -16,6 +18,16 @@ impl Groups {
     pub(crate) fn add(&mut self) {
         self.parents.push(self.parents.len());
         self.sizes.push(1);
+        self.fair.push(0);
+    }
+
+    pub(crate) fn is_fair(&self, group: GroupId) -> bool {
+        self.fair[group] > 0
+    }
+
+    pub(crate) fn change_fairness(&mut self, account: usize, was_fair: bool, is_fair: bool) {
+        let group = self.of(account);
+        self.fair[group] = self.fair[group] + usize::from(is_fair) - usize::from(was_fair);
     }
 
     pub(crate) fn of(&self, mut account: usize) -> GroupId {
@@ -33,6 +45,7 @@ impl Groups {
         (smaller != larger).then(|| {
             self.parents[smaller] = larger;
             self.sizes[larger] += self.sizes[smaller];
+            self.fair[larger] += self.fair[smaller];
             smaller
         })
     }

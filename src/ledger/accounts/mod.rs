@@ -10,9 +10,10 @@ use std::time::Duration;
 pub(crate) use self::groups::GroupId;
 use self::groups::Groups;
 use self::suggestions::Suggestions;
-use super::call::{CallError, Invalid, at_most};
-use super::state::SetId;
-use crate::config::{self, Kind, Limit, MAX_NAME_BYTES, REQUESTS};
+use super::call::{CallError, Invalid, Labels, at_most};
+use super::format::v1::Serial;
+use super::state::{SetId, key};
+use crate::config::{self, Limit, MAX_NAME_BYTES, REQUESTS};
 
 /// A name keeps its id through every reload, so a reload need not visit what refers to it.
 pub(crate) type AccountId = usize;
@@ -30,6 +31,10 @@ pub(crate) struct Account {
     pub labels: BTreeSet<String>,
     /// A margin of zero promises nothing, and is left out.
     pub smallest_margin: Option<Duration>,
+    /// Whether it or any of its limits has `enforce = false`.
+    pub has_unenforced: bool,
+    /// The latest grant that a pool which spreads gave it.
+    pub last_spread_grant: Serial,
 }
 
 #[derive(Default)]
@@ -45,6 +50,22 @@ pub(crate) struct Accounts {
 impl Account {
     pub(crate) fn limits(&self) -> impl Iterator<Item = (&Limit, SetId)> {
         self.policy.limits.iter().zip(self.sets.iter().copied())
+    }
+
+    /// Refuses a value that its `labels` key does not list.
+    #[inline]
+    pub(crate) fn check_values(&self, labels: &Labels) -> Result<(), Invalid> {
+        for (label, allowed) in &self.policy.labels {
+            if let Some(value) = key::value(label, labels).filter(|value| !allowed.has(value)) {
+                return Err(Invalid::UndeclaredValue {
+                    provider: self.name.clone(),
+                    label: label.clone(),
+                    value: value.to_owned(),
+                    allowed: allowed.to_string(),
+                });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -78,6 +99,21 @@ impl Accounts {
         self.groups.of(id)
     }
 
+    /// Whether the group's waiters go by fair share, and not by arrival.
+    pub(crate) fn is_fair(&self, group: GroupId) -> bool {
+        self.groups.is_fair(group)
+    }
+
+    /// It and then its members.
+    pub(crate) fn with_members(&self, id: AccountId) -> impl Iterator<Item = &Account> + Clone {
+        let members = self[id].members.iter().map(|member| &self[*member]);
+        std::iter::once(&self[id]).chain(members)
+    }
+
+    pub(crate) fn note_spread_grant(&mut self, member: AccountId, grant: Serial) {
+        self.all[member].last_spread_grant = grant;
+    }
+
     /// Gives a new name an account that is not yet in force.
     pub(crate) fn id(&mut self, name: &str) -> AccountId {
         *self.ids.entry(name.to_owned()).or_insert_with(|| {
@@ -108,8 +144,10 @@ impl Accounts {
         }
         let limits = || policy.limits.iter();
         let labels = limits().flat_map(|limit| limit.per.iter().chain(limit.matches.keys()));
-        let rates = limits().filter(|limit| !matches!(limit.kind, Kind::InFlight { .. }));
+        let rates = limits().filter(|limit| limit.is_rate());
         let margins = rates.map(|limit| limit.margin);
+        let was_fair = self.all[id].policy.fair_by.is_some();
+        (self.groups).change_fairness(id, was_fair, policy.fair_by.is_some());
         self.suggestions.insert(&self.all[id].name);
         self.all[id] = Account {
             name: std::mem::take(&mut self.all[id].name),
@@ -119,6 +157,8 @@ impl Accounts {
                 .chain(policy.adapt.then(|| REQUESTS.to_owned()))
                 .collect(),
             smallest_margin: margins.filter(|margin| !margin.is_zero()).min(),
+            has_unenforced: !policy.enforce || limits().any(|limit| !limit.enforce),
+            last_spread_grant: 0,
             members,
             policy,
             sets,
@@ -130,6 +170,7 @@ impl Accounts {
         self.changed_groups.push(self.group(id));
         let name = std::mem::take(&mut self.all[id].name);
         self.suggestions.remove(&name);
+        (self.groups).change_fairness(id, self.all[id].policy.fair_by.is_some(), false);
         self.all[id] = Account {
             name,
             ..Account::default()

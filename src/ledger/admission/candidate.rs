@@ -2,13 +2,14 @@
 
 use smallvec::SmallVec;
 
-use crate::config::{Kind, Limit, REQUESTS};
+use super::check::{Check, Constraint, missing_label};
+use crate::config::Reserve;
 use crate::ledger::accounts::{Account, AccountId, Accounts};
-use crate::ledger::call::{Call, CallError, Cost, Invalid, Labels};
+use crate::ledger::call::{Call, CallError, Invalid, Labels};
 use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{CounterKey, Recorder, SetId, key};
 
-/// One for a provider; for a pool, one for each member that the cost can fit.
+/// One for a provider; for a pool, one for each member that can take the call.
 pub(crate) type Candidates = SmallVec<[Candidate; 1]>;
 
 #[derive(Debug)]
@@ -17,103 +18,78 @@ pub(crate) struct Candidate {
     pub checks: SmallVec<[Check; 3]>,
 }
 
-/// A constraint, as it applies to one call.
-#[derive(Debug)]
-pub(crate) struct Check {
-    pub constraint: Constraint,
-    pub account: AccountId,
-    /// The limit's position and the call's cost in its unit. Both are 0 for a pause.
-    pub position: usize,
-    pub cost: u64,
-}
-
-/// Something that can hold a call back.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Constraint {
-    Pause(AccountId, CounterKey),
-    Counter(SetId, CounterKey),
-}
-
 impl Candidate {
     /// The counters that a grant charges.
     pub(crate) fn counters(&self) -> impl Iterator<Item = (SetId, &str, &Check)> {
-        self.checks
-            .iter()
-            .filter_map(|check| match &check.constraint {
-                Constraint::Counter(set, key) if check.cost > 0 => {
-                    Some((*set, key.as_str(), check))
-                }
-                _ => None,
-            })
+        self.checks.iter().filter_map(Check::charged_counter)
     }
 
-    fn add_checks(&mut self, id: AccountId, account: &Account, call: &Call) -> Result<(), Invalid> {
-        let missing_label = |needed_by: String, label: &str| Invalid::MissingLabel {
-            provider: account.name.clone(),
-            needed_by,
-            label: label.to_owned(),
+    fn add_checks(
+        &mut self,
+        id: AccountId,
+        account: &Account,
+        state: &Recorder,
+        call: &Call,
+    ) -> Result<(), Invalid> {
+        let scope = match scope_of(account, &call.labels) {
+            Err(_) if !account.policy.enforce => CounterKey::new(),
+            scope => scope?,
         };
-        let mut add = |constraint, position, cost| {
-            self.checks.push(Check {
-                constraint,
-                account: id,
-                position,
-                cost,
-            });
-        };
-        let key = key::of(&account.policy.pause_per, &call.labels)
-            .map_err(|label| missing_label("pause_per".to_owned(), label))?;
-        add(Constraint::Pause(id, key), 0, 0);
-        for (position, (limit, set)) in account.limits().enumerate() {
-            let key = key_in(limit, &call.labels)
-                .map_err(|label| missing_label(format!("limit {:?}", limit.name), label))?;
-            let Some(key) = key else { continue };
-            let cost = cost_in(limit, &call.cost).ok_or_else(|| Invalid::MissingUnit {
-                provider: account.name.clone(),
-                limit: limit.name.clone(),
-                unit: limit.unit.clone(),
-            })?;
-            add(Constraint::Counter(set, key), position, cost);
+        self.checks
+            .push(Check::of_pause(id, Constraint::Pause(id, scope)));
+        if let Some(pauses) = state.pauses.get(&account.name) {
+            let keys = pauses.label_keys(&call.labels);
+            self.checks
+                .extend(keys.map(|key| Check::of_pause(id, Constraint::LabelPause(id, key))));
+        }
+        for (position, limit) in account.policy.limits.iter().enumerate() {
+            if limit.enforce
+                && let Some(check) = Check::of_limit(id, account, position, call)?
+            {
+                self.checks.push(check);
+            }
         }
         Ok(())
     }
 
-    fn check_fit(&self, accounts: &Accounts, state: &mut Recorder) -> Result<(), CallError> {
+    /// Whether each counter is large enough for the call, when it is empty.
+    pub(crate) fn check_fit(
+        &self,
+        accounts: &Accounts,
+        state: &mut Recorder,
+    ) -> Result<(), CallError> {
         for (set, key, check) in self.counters().filter(|(.., check)| check.cost > 1) {
+            let terms = check.terms(accounts);
             let capacity = state
                 .set(set)
-                .map_or(u64::MAX, |set| set.amount(key).capacity);
+                .map_or(u64::MAX, |set| set.capacity(key, terms));
             if check.cost > capacity {
                 return Err(CallError::NeverFits {
                     provider: accounts[check.account].name.clone(),
                     limit: check.limit_name(accounts),
                     cost: check.cost,
                     capacity,
+                    has_reserve: terms.reserve != Reserve::NONE,
                 });
             }
         }
         Ok(())
     }
-}
 
-impl Check {
-    /// A counter on which the call costs nothing. Only a debt holds it back.
-    pub(crate) fn is_free(&self) -> bool {
-        self.cost == 0 && matches!(self.constraint, Constraint::Counter(..))
-    }
-
-    pub(crate) fn limit<'a>(&self, accounts: &'a Accounts) -> Option<&'a Limit> {
-        match self.constraint {
-            Constraint::Counter(..) => accounts[self.account].policy.limits.get(self.position),
-            Constraint::Pause(..) => None,
+    /// A bucket refills at the rate of its latest call, granted or not. So a customer whose plan
+    /// has changed does not wait at the old rate.
+    #[inline(never)]
+    fn follow_overrides(&self, accounts: &Accounts, state: &mut Recorder) {
+        for (set, key, check) in self.counters() {
+            let overridden = check.terms(accounts).overridden;
+            if check
+                .limit(accounts)
+                .is_some_and(|it| it.is_bucket() || it.pace)
+                && state.set(set).is_some_and(|mut set| set.get(key).is_some())
+            {
+                state.follow_override(set, key, overridden);
+            }
         }
-    }
-
-    /// Empty for a pause.
-    pub(crate) fn limit_name(&self, accounts: &Accounts) -> String {
-        self.limit(accounts)
-            .map(|limit| limit.name.clone())
-            .unwrap_or_default()
     }
 }
 
@@ -130,45 +106,48 @@ pub(crate) fn find_candidates(
         [] => (None, std::slice::from_ref(&target)),
         members => (Some(target), members),
     };
-    let mut too_small = None;
+    let mut passed_over = None;
     for &provider in providers {
         let (position, checks) = (found.len(), SmallVec::new());
         found.push(Candidate { provider, checks });
         let candidate = &mut found[position];
-        for id in pool.into_iter().chain([provider]) {
-            candidate.add_checks(id, &accounts[id], call)?;
-        }
-        if let Err(error) = candidate.check_fit(accounts, state) {
-            too_small.get_or_insert(error);
+        let added = (pool.into_iter().chain([provider]))
+            .try_for_each(|id| candidate.add_checks(id, &accounts[id], state, call));
+        let fit = match added {
+            Ok(()) => candidate.check_fit(accounts, state),
+            // Another member may have that value.
+            Err(error @ Invalid::UndeclaredValue { .. }) => Err(error.into()),
+            Err(error) => return Err(error.into()),
+        };
+        if let Err(error) = fit {
+            passed_over.get_or_insert(error);
             found.pop();
         }
     }
-    match too_small {
+    for candidate in found.iter() {
+        if candidate
+            .checks
+            .iter()
+            .any(|check| check.may_change_override(state))
+        {
+            candidate.follow_overrides(accounts, state);
+        }
+    }
+    match passed_over {
         Some(error) if found.is_empty() => Err(error),
         _ => Ok(()),
     }
 }
 
-/// Which of the limit's counters the labels pick: none if it does not apply to them.
-/// Fails with a label that is needed to tell.
+/// The key of the call's pause scope. Fails unless its labels are what the account itself asks for.
 #[inline(always)]
-pub(crate) fn key_in<'a>(
-    limit: &'a Limit,
-    labels: &Labels,
-) -> Result<Option<CounterKey>, &'a String> {
-    let mut applies = true;
-    for (name, wanted) in &limit.matches {
-        applies &= key::value(name, labels).ok_or(name)? == wanted;
+pub(super) fn scope_of(account: &Account, labels: &Labels) -> Result<CounterKey, Invalid> {
+    account.check_values(labels)?;
+    if let Some(label) = &account.policy.fair_by
+        && key::value(label, labels).is_none()
+    {
+        return Err(missing_label(account, "fair_by".to_owned(), label));
     }
-    applies.then(|| key::of(&limit.per, labels)).transpose()
-}
-
-pub(crate) fn cost_in(limit: &Limit, cost: &Cost) -> Option<u64> {
-    match limit.kind {
-        Kind::InFlight { .. } => Some(1),
-        _ => cost
-            .get(&limit.unit)
-            .copied()
-            .or((limit.unit == REQUESTS).then_some(1)),
-    }
+    key::of(&account.policy.pause_per, labels)
+        .map_err(|label| missing_label(account, "pause_per".to_owned(), label))
 }

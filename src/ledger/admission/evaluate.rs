@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::candidate::{Candidate, Check, Constraint};
-use crate::config::Kind;
-use crate::ledger::accounts::{Account, Accounts};
+use super::candidate::Candidate;
+use super::check::{Check, Constraint};
+use super::spread;
+use crate::config::{Kind, Strategy};
+use crate::ledger::accounts::{Account, AccountId, Accounts};
 use crate::ledger::adapt;
 use crate::ledger::call::{Denial, Reason, UNKNOWN_WAIT};
 use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{Recorder, credit_key};
-use crate::ledger::time::{Instant, NANOSECOND};
+use crate::ledger::time::{Instant, NANOSECOND, Now};
 
 pub(crate) enum Evaluation {
-    /// The position of the first candidate that nothing holds back.
+    /// The position of the candidate to grant, which nothing holds back.
     Clear(usize),
     Held(Held),
 }
@@ -35,7 +37,7 @@ pub(crate) struct Obstacle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum WaitCertainty {
+pub(super) enum WaitCertainty {
     /// Nothing but an operator can shorten it.
     Certain,
     /// A refund or a cancellation may shorten it.
@@ -45,7 +47,7 @@ enum WaitCertainty {
 }
 
 impl Obstacle {
-    fn retry_after(&self) -> Duration {
+    pub(crate) fn retry_after(&self) -> Duration {
         match self.certainty {
             WaitCertainty::Unknown => self.wait.min(UNKNOWN_WAIT),
             WaitCertainty::Certain | WaitCertainty::Likely => self.wait,
@@ -67,19 +69,40 @@ impl Held {
                 .all(|obstacles| obstacles.iter().any(outlasts))
     }
 
-    /// It names the longest obstacle of the candidate that clears first.
-    pub(crate) fn denial(&self, accounts: &Accounts, candidates: &[Candidate]) -> Denial {
+    /// The call must wait at least this long for one check, which may have been no obstacle.
+    pub(crate) fn lengthen(&mut self, candidate: usize, check: usize, wait: Duration) {
+        let obstacles = &mut self.0[candidate];
+        match obstacles.iter_mut().find(|it| it.check == check) {
+            Some(obstacle) => obstacle.wait = obstacle.wait.max(wait),
+            None if wait.is_zero() => {}
+            None => obstacles.push(Obstacle {
+                check,
+                reason: Reason::RateLimit,
+                wait,
+                certainty: WaitCertainty::Likely,
+            }),
+        }
+    }
+
+    /// The candidate that clears first, and its longest obstacle.
+    pub(crate) fn binding(&self) -> (usize, Obstacle) {
         let longest = self
             .0
             .iter()
-            .zip(candidates)
-            .filter_map(|(obstacles, candidate)| {
+            .enumerate()
+            .filter_map(|(candidate, obstacles)| {
                 let obstacle = obstacles.iter().rev().max_by_key(|it| it.retry_after())?;
-                Some((obstacle, &candidate.checks[obstacle.check]))
+                Some((candidate, *obstacle))
             });
-        let Some((obstacle, check)) = longest.min_by_key(|(it, _)| it.retry_after()) else {
+        let Some(binding) = longest.min_by_key(|(_, it)| it.retry_after()) else {
             unreachable!("a held call has a candidate, and each candidate an obstacle");
         };
+        binding
+    }
+
+    pub(crate) fn denial(&self, accounts: &Accounts, candidates: &[Candidate]) -> Denial {
+        let (candidate, obstacle) = self.binding();
+        let check = &candidates[candidate].checks[obstacle.check];
         Denial {
             provider: accounts[check.account].name.clone(),
             limit: match (&check.constraint, obstacle.reason) {
@@ -88,6 +111,7 @@ impl Held {
             },
             reason: obstacle.reason,
             retry_after: obstacle.retry_after(),
+            waited: Duration::ZERO,
         }
     }
 }
@@ -95,6 +119,7 @@ impl Held {
 /// `blocked_until` tells whether a waiter ahead of this call blocks a counter, and for how long.
 pub(crate) fn evaluate(
     quotas: &mut Quotas,
+    target: AccountId,
     candidates: &[Candidate],
     blocked_until: impl Fn(&Constraint) -> Option<Instant>,
 ) -> Evaluation {
@@ -112,7 +137,17 @@ pub(crate) fn evaluate(
             }
         }
         if obstacles.is_empty() {
-            return Evaluation::Clear(position);
+            if candidates.len() == 1 || quotas.accounts[target].policy.strategy == Strategy::Ordered
+            {
+                return Evaluation::Clear(position);
+            }
+            let is_clear = |quotas: &mut Quotas, candidate: &Candidate| {
+                let mut checks = candidate.checks.iter();
+                checks.all(|check| obstacle(quotas, check, &blocked_until).is_none())
+            };
+            return Evaluation::Clear(
+                position + spread::choose(quotas, &candidates[position..], is_clear),
+            );
         }
         held.push(obstacles);
     }
@@ -129,9 +164,18 @@ fn obstacle(
     let now = state.now();
     let (mut counters, key) = match &check.constraint {
         Constraint::Counter(set, key) => (state.set(*set)?, key),
-        Constraint::Pause(account, key) => return pause(state, &accounts[*account], key),
+        Constraint::Pause(id, key) => {
+            let account = &accounts[*id];
+            return match account.policy.enforce {
+                true => pause(state, account, key),
+                false => paused_until(state.pauses.get(&account.name)?.by_operator, now),
+            };
+        }
+        Constraint::LabelPause(id, key) => {
+            return paused_until(state.label_pause_end(&accounts[*id].name, key), now);
+        }
     };
-    let wait = counters.wait(key, check.cost);
+    let wait = counters.wait(key, check.cost, check.terms(accounts));
     if wait.is_zero() {
         (check.cost > 0).then_some(())?;
         let wait = now.until(blocked_until(&check.constraint)?).max(NANOSECOND);
@@ -148,7 +192,7 @@ fn obstacle(
 
 /// What holds back all calls in a pause scope: a pause, spent credit or the pace of `adapt`.
 #[inline]
-fn pause(
+pub(super) fn pause(
     state: &Recorder,
     account: &Account,
     key: &str,
@@ -171,11 +215,18 @@ fn pause(
     let due = pacer
         .flatten()
         .map_or(Instant::ZERO, |it| it.learned.next_at);
-    match end {
-        Instant::NEVER => Some((Reason::Paused, now.until(end), WaitCertainty::Unknown)),
-        _ if end > now.at => Some((Reason::Paused, now.until(end), WaitCertainty::Certain)),
-        _ => (due > now.at).then(|| (Reason::RateLimit, now.until(due), WaitCertainty::Likely)),
-    }
+    let paced =
+        || (due > now.at).then(|| (Reason::RateLimit, now.until(due), WaitCertainty::Likely));
+    paused_until(end, now).or_else(paced)
+}
+
+#[inline]
+fn paused_until(end: Instant, now: Now) -> Option<(Reason, Duration, WaitCertainty)> {
+    let certainty = match end {
+        Instant::NEVER => WaitCertainty::Unknown,
+        _ => WaitCertainty::Certain,
+    };
+    (end > now.at).then(|| (Reason::Paused, now.until(end), certainty))
 }
 
 fn next_probe(state: &Recorder, account: &Account, scope: &str) -> Option<Instant> {

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::candidate::Candidate;
-use crate::config::Kind;
+use super::check::Check;
+use super::unenforced::Unenforced;
+use crate::config::{Kind, Strategy};
 use crate::ledger::accounts::{Account, AccountId};
 use crate::ledger::adapt::ScopedCall;
 use crate::ledger::call::{Call, CallError, Cap, Grant, Invalid};
@@ -32,6 +34,13 @@ pub(crate) fn grant(
     candidate: &Candidate,
 ) -> Result<Grant, CallError> {
     check_caps(quotas, call, target, candidate)?;
+    let mut unenforced = Unenforced::default();
+    let pool = Some(target).filter(|pool| *pool != candidate.provider);
+    for id in pool.into_iter().chain([candidate.provider]) {
+        if quotas.accounts[id].has_unenforced {
+            unenforced.add(quotas, id, call);
+        }
+    }
     let Quotas {
         accounts,
         state,
@@ -42,7 +51,14 @@ pub(crate) fn grant(
     let (mut lease, mut readings) = (None::<Duration>, Vec::new());
     state.write(Record::Granted);
     stats.count_grant(accounts, target, candidate.provider, now);
-    for (set, key, check) in candidate.counters() {
+    if pool.is_some_and(|pool| accounts[pool].policy.strategy == Strategy::Spread) {
+        accounts.note_spread_grant(candidate.provider, serial);
+    }
+    let checks = candidate.checks.iter().chain(&unenforced.checks);
+    for (set, key, check) in checks.filter_map(Check::charged_counter) {
+        if check.may_change_override(state) {
+            state.follow_override(set, key, check.terms(accounts).overridden);
+        }
         state.write(Record::Charged {
             set,
             key,
@@ -59,7 +75,7 @@ pub(crate) fn grant(
         }
     }
     let policy = &accounts[candidate.provider].policy;
-    if policy.adapt || !policy.responses.is_empty() {
+    if (policy.adapt || !policy.responses.is_empty()) && !unenforced.is_ahead_of_pace {
         count_in_scope(state, &accounts[candidate.provider], call, serial);
     }
 
@@ -67,7 +83,7 @@ pub(crate) fn grant(
     let receipt = Receipt {
         stamp: Stamp { serial, time: now }.into(),
         provider: Cow::Borrowed(&provider.name),
-        pool: (target != candidate.provider).then_some(Cow::Borrowed(&named.name)),
+        pool: pool.map(|_| Cow::Borrowed(&*named.name)),
         cost: only(&call.cost, |unit| {
             named.units.contains(unit) || provider.units.contains(unit)
         }),
@@ -80,6 +96,8 @@ pub(crate) fn grant(
         provider: provider.name.clone(),
         id: grant_id::encode(&receipt),
         lease: lease.unwrap_or_default(),
+        waited: Duration::ZERO,
+        would_deny: unenforced.would_deny,
     };
     if !call.request_id.is_empty() {
         remember(state, call, &grant.id, lease);
@@ -157,6 +175,8 @@ pub(crate) fn repeated_grant(state: &Recorder, call: &Call) -> Result<Option<Gra
         lease: request
             .lease_end
             .map_or(Duration::ZERO, |end| state.now().until(end)),
+        waited: Duration::ZERO,
+        would_deny: Vec::new(),
     }))
 }
 
@@ -184,21 +204,10 @@ fn check_caps(
         let remembered = quotas.state.requests.count(&call.provider);
         quotas.check_cap(Cap::RequestIds, remembered, target, None)?;
     }
-    for (set, key, check) in candidate.counters() {
-        let Some(mut set) = quotas.state.set(set) else {
-            continue;
-        };
-        let (cap, count) = match set.get(key).map(|counter| counter.entries()) {
-            Some(entries) => (Cap::LogEntries, entries),
-            // An amount outlives its counter.
-            None if set.awaits_amount(key) && !set.amounts.contains_key(key) => {
-                (Cap::Counters, set.counter_count().max(set.amounts.len()))
-            }
-            None => (Cap::Counters, set.counter_count()),
-        };
-        quotas.check_cap(cap, count, check.account, Some(check.position))?;
-    }
-    Ok(())
+    candidate
+        .checks
+        .iter()
+        .try_for_each(|check| check.check_caps(quotas))
 }
 
 /// The entries that a limit reads. The rest would only lengthen the id.

@@ -17,6 +17,7 @@ pub struct Caps {
     /// Remembered `request_id`s, for a provider or pool.
     pub request_ids: usize,
     /// Combinations of `pause_per` labels, for a provider. Past it, a throttle pauses them all.
+    /// It also caps an operator's pauses for some labels.
     pub pause_scopes: usize,
 }
 
@@ -27,7 +28,7 @@ impl Default for Caps {
             counters: 1_000_000,
             log_entries: 50_000_000,
             request_ids: 1_000_000,
-            pause_scopes: 10_000,
+            pause_scopes: 1_000_000,
         }
     }
 }
@@ -39,13 +40,21 @@ pub(crate) enum Cap {
     Counters,
     LogEntries,
     RequestIds,
+    Amounts,
+    LabelPauses,
 }
 
 impl Caps {
+    /// A pacer is far larger than a pause.
+    pub(in crate::ledger) fn paced_scopes(&self) -> usize {
+        self.pause_scopes.min(10_000)
+    }
+
     pub(in crate::ledger) fn of(&self, cap: Cap) -> usize {
         match cap {
             Cap::Waiters => self.waiters,
-            Cap::Counters => self.counters,
+            Cap::Counters | Cap::Amounts => self.counters,
+            Cap::LabelPauses => self.pause_scopes,
             Cap::LogEntries => self.log_entries,
             Cap::RequestIds => self.request_ids,
         }
@@ -57,6 +66,8 @@ impl Cap {
         match self {
             Self::Waiters => "waiters",
             Self::Counters => "label combinations for one limit (--max-counters)",
+            Self::Amounts => "set amounts for one limit (--max-counters)",
+            Self::LabelPauses => "pauses with labels (--max-counters)",
             Self::LogEntries => "grants in one window",
             Self::RequestIds => "request ids in 5 s",
         }

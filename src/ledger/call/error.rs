@@ -11,14 +11,15 @@ pub enum CallError {
     Invalid(#[from] Invalid),
 
     #[error(
-        "a cost of {cost} can never fit limit {limit:?} of {provider:?}, which holds {capacity}; \
-         split the call or raise the limit"
+        "a cost of {cost} can never fit limit {limit:?} of {provider:?}, which holds {capacity}{}; \
+         split the call or raise the limit", if *has_reserve { " beside its reserve" } else { "" }
     )]
     NeverFits {
         provider: String,
         limit: String,
         cost: u64,
         capacity: u64,
+        has_reserve: bool,
     },
 
     #[error("{provider:?} is at its cap of {cap} {what}; try again later")]
@@ -62,6 +63,18 @@ pub enum Invalid {
         needed_by: String,
         label: String,
     },
+
+    #[error("the label {label:?} of {provider:?} cannot be {value:?}; use {allowed}")]
+    UndeclaredValue {
+        provider: String,
+        label: String,
+        value: String,
+        allowed: String,
+    },
+
+    /// An operator's command that would pick nothing, or more than it says.
+    #[error("{0}")]
+    Command(String),
 
     #[error("{what} is {size}; the most allowed is {most}")]
     TooLarge {

@@ -30,6 +30,8 @@ pub struct Call {
     pub priority: i32,
     /// Empty for none.
     pub request_id: String,
+    /// A denial gives it a turn of its own.
+    pub defer: bool,
 }
 
 /// Names a waiting call.
@@ -57,6 +59,9 @@ pub struct Grant {
     pub id: String,
     /// Zero without an in-flight limit.
     pub lease: Duration,
+    pub waited: Duration,
+    /// What would have held it back if it were enforced.
+    pub would_deny: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +72,7 @@ pub struct Denial {
     pub reason: Reason,
     /// Never zero.
     pub retry_after: Duration,
+    pub waited: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +82,15 @@ pub enum Reason {
     Paused,
     Queued,
     OutOfCredit,
+}
+
+impl Decision {
+    pub(super) fn after_waiting(self, waited: Duration) -> Self {
+        match self {
+            Self::Granted(grant) => Self::Granted(Grant { waited, ..grant }),
+            Self::Denied(denial) => Self::Denied(Denial { waited, ..denial }),
+        }
+    }
 }
 
 impl Call {

@@ -27,13 +27,13 @@ pub(super) fn follow(
         return false;
     };
     let (before, configured) = (
-        counters.amounts.get(key).copied(),
+        counters.amounts.by_header.get(key).copied(),
         counters.definition.amount,
     );
     let is_awaited = before.is_some_and(|it| it.stated == Stated::Awaited);
     let is_success = report.meaning.signal == Signal::Success;
     let (stated, until) = match (header, before) {
-        (_, None) if counters.amounts.len() >= caps.counters => return false,
+        (_, None) if counters.amounts.by_header.len() >= caps.counters => return false,
         // Responses arrive out of order.
         (_, Some(it)) if it.amount().is_some() && grant < it.grant => return false,
         (Some(capacity), _) => (

@@ -6,7 +6,6 @@ use super::amount;
 use super::external::{self, ProviderCount};
 use super::received::Received;
 use super::response::{Count, Figures};
-use crate::config::Kind;
 use crate::ledger::admission::key_in;
 use crate::ledger::call::Caps;
 use crate::ledger::state::Recorder;
@@ -24,9 +23,7 @@ pub(super) fn follow(
     for (position, (limit, set)) in report.account.limits().enumerate() {
         let is_exhausted = report.meaning.exhausts == Some(&limit.name);
         let reported = remaining.get(&limit.name).copied();
-        if limit.headers.is_none() && reported.is_none() && !is_exhausted
-            || matches!(limit.kind, Kind::InFlight { .. })
-        {
+        if limit.headers.is_none() && reported.is_none() && !is_exhausted || !limit.is_rate() {
             continue;
         }
         let Ok(Some(key)) = key_in(limit, report.labels) else {

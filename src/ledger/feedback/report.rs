@@ -9,7 +9,7 @@ use super::received::Received;
 use super::response::Response;
 use super::settle::{self, Settlement};
 use super::{limits, throttle};
-use crate::config::{Account, Kind, MAX_NAME_BYTES};
+use crate::config::{Account, MAX_NAME_BYTES};
 use crate::ledger::call::{CallError, Cost, Invalid, Labels, UNKNOWN_WAIT, at_most, check_size};
 use crate::ledger::format::grant_id;
 use crate::ledger::format::v1::Receipt;
@@ -114,7 +114,7 @@ pub(crate) fn report(quotas: &mut Quotas, report: &Report) -> Result<Reported, C
     throttle::follow(state, stats, caps, &received);
     limits::follow(state, stats, caps, &received, &report.remaining);
     check_names(report, &account.name, policy)?;
-    let paused = match state.pause_end(&account.name, &scope.unwrap_or_default()) {
+    let paused = match state.last_pause_end(&account.name, &scope.unwrap_or_default(), labels) {
         Instant::NEVER => UNKNOWN_WAIT,
         end => now.until(end),
     };
@@ -140,10 +140,7 @@ fn real_cost<'a>(report: &'a Report, policy: &Account, is_refunded: bool) -> Opt
 
 /// It comes last, so that a limit which a reload has renamed costs no report its settlement.
 fn check_names(report: &Report, provider: &str, policy: &Account) -> Result<(), Invalid> {
-    let rates = policy
-        .limits
-        .iter()
-        .filter(|it| !matches!(it.kind, Kind::InFlight { .. }));
+    let rates = policy.limits.iter().filter(|it| it.is_rate());
     let mut names = report.remaining.keys();
     match names.find(|name| rates.clone().all(|limit| limit.name != **name)) {
         Some(limit) => Err(Invalid::UnknownLimit {

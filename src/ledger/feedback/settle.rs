@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::config::{Kind, Limit, REQUESTS};
+use crate::config::{Limit, REQUESTS};
 use crate::ledger::accounts::{AccountId, Accounts};
 use crate::ledger::admission::{cost_in, key_in};
 use crate::ledger::call::Cost;
@@ -48,7 +48,7 @@ pub(crate) fn settle(
     state.write(Record::Settled(grant.serial));
     for charge in &charges {
         let (set, key, estimate) = (charge.set, charge.key.as_str(), charge.estimate);
-        let is_slot = matches!(charge.limit.kind, Kind::InFlight { .. });
+        let is_slot = !charge.limit.is_rate();
         let real = match real_cost
             .filter(|_| !is_slot)
             .map(|cost| cost.get(&charge.limit.unit))

@@ -9,7 +9,7 @@ use super::response::Signal;
 use crate::ledger::call::Caps;
 use crate::ledger::format::Record;
 use crate::ledger::format::v1::Serial;
-use crate::ledger::state::{DurableState, Recorder, Throttle};
+use crate::ledger::state::{DurableState, Recorder, Throttle, key};
 use crate::ledger::stats::{Stats, Topic, Warning};
 use crate::ledger::time::{MINUTE, Now, SECOND};
 
@@ -57,11 +57,15 @@ pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, repor
         match signal {
             Signal::Success => call.count_success(state),
             Signal::Pause(wait) => {
-                call.count_throttle(state, meaning.stated_wait.or(Some(wait)), caps.pause_scopes);
+                call.count_throttle(
+                    state,
+                    meaning.stated_wait.or(Some(wait)),
+                    caps.paced_scopes(),
+                );
             }
             Signal::BackOff => {
                 signal = call
-                    .count_throttle(state, None, caps.pause_scopes)
+                    .count_throttle(state, None, caps.paced_scopes())
                     .map_or(signal, Signal::Pause);
             }
             Signal::Nothing => {}
@@ -73,6 +77,18 @@ pub(super) fn follow(state: &mut Recorder, stats: &mut Stats, caps: &Caps, repor
         signal = Signal::Pause(Duration::ZERO);
     }
     let after = next(before, signal, report.serial(), state, now);
+    if after.until > before.until.max(now.at)
+        && key.is_empty()
+        && !report.account.policy.pause_per.is_empty()
+    {
+        let warning = || Warning::WidePause {
+            provider: account.to_owned(),
+            missing_label: key::of(&report.account.policy.pause_per, report.labels)
+                .err()
+                .cloned(),
+        };
+        (stats.warnings).add_unless_recent((report.provider, None, Topic::WidePause), now, warning);
+    }
     if after != before {
         let throttle = after.into();
         state.write(Record::Throttled {

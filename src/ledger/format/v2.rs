@@ -16,6 +16,14 @@ pub(crate) enum Record {
     /// Forgets every learned pace of an account.
     PacesCleared(PacesCleared),
     OutOfCredit(OutOfCredit),
+    OperatorAmount(OperatorAmount),
+    /// The override that a counter's latest call had.
+    Overridden(Overridden),
+    /// Forgets one counter's usage, and what a header said of its amount.
+    CounterCleared(CounterCleared),
+    LabelsPaused(LabelsPaused),
+    /// Ends the throttle of one pause scope.
+    ScopeResumed(ScopeResumed),
 }
 
 #[derive(Message)]
@@ -107,6 +115,60 @@ pub(crate) struct OutOfCredit {
     pub first_later_grant: Serial,
 }
 
+#[derive(Message)]
+pub(crate) struct OperatorAmount {
+    #[prost(uint32, tag = 1)]
+    pub set: SetId,
+    #[prost(string, tag = 2)]
+    pub key: String,
+    /// Both are 0 for none.
+    #[prost(uint64, tag = 3)]
+    pub rate: u64,
+    #[prost(uint64, tag = 4)]
+    pub capacity: u64,
+    #[prost(uint64, tag = 5)]
+    pub until: Nanos,
+}
+
+#[derive(Message)]
+pub(crate) struct Overridden {
+    #[prost(uint32, tag = 1)]
+    pub set: SetId,
+    #[prost(string, tag = 2)]
+    pub key: String,
+    /// Both are 0 for none.
+    #[prost(uint64, tag = 3)]
+    pub rate: u64,
+    #[prost(uint64, tag = 4)]
+    pub capacity: u64,
+}
+
+#[derive(Message)]
+pub(crate) struct CounterCleared {
+    #[prost(uint32, tag = 1)]
+    pub set: SetId,
+    #[prost(string, tag = 2)]
+    pub key: String,
+}
+
+#[derive(Message)]
+pub(crate) struct LabelsPaused {
+    #[prost(string, tag = 1)]
+    pub account: String,
+    #[prost(string, tag = 2)]
+    pub key: String,
+    #[prost(uint64, tag = 3)]
+    pub until: Nanos,
+}
+
+#[derive(Message)]
+pub(crate) struct ScopeResumed {
+    #[prost(string, tag = 1)]
+    pub account: String,
+    #[prost(string, tag = 2)]
+    pub key: String,
+}
+
 impl Record {
     /// `payload` is a buffer for it.
     pub(crate) fn encode<'a>(&self, payload: &'a mut Vec<u8>) -> super::Record<'a> {
@@ -118,10 +180,22 @@ impl Record {
             Self::LearnedPace(it) => (4, it.encode_to_vec()),
             Self::PacesCleared(it) => (5, it.encode_to_vec()),
             Self::OutOfCredit(it) => (6, it.encode_to_vec()),
+            Self::OperatorAmount(it) => (7, it.encode_to_vec()),
+            Self::Overridden(it) => (8, it.encode_to_vec()),
+            Self::CounterCleared(it) => (9, it.encode_to_vec()),
+            Self::LabelsPaused(it) => (10, it.encode_to_vec()),
+            Self::ScopeResumed(it) => (11, it.encode_to_vec()),
         };
         super::Record::Extension(Extension {
             kind,
-            is_required: matches!(self, Self::Defined(_) | Self::CounterAmount(_)),
+            is_required: matches!(
+                self,
+                Self::Defined(_)
+                    | Self::CounterAmount(_)
+                    | Self::OperatorAmount(_)
+                    | Self::Overridden(_)
+                    | Self::LabelsPaused(_)
+            ),
             payload,
         })
     }
@@ -136,6 +210,11 @@ impl Record {
             4 => Message::decode(payload).map(Self::LearnedPace),
             5 => Message::decode(payload).map(Self::PacesCleared),
             6 => Message::decode(payload).map(Self::OutOfCredit),
+            7 => Message::decode(payload).map(Self::OperatorAmount),
+            8 => Message::decode(payload).map(Self::Overridden),
+            9 => Message::decode(payload).map(Self::CounterCleared),
+            10 => Message::decode(payload).map(Self::LabelsPaused),
+            11 => Message::decode(payload).map(Self::ScopeResumed),
             _ => return None,
         })
     }

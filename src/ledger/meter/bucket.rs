@@ -54,7 +54,9 @@ impl Bucket {
 
     pub(crate) fn refill(&mut self, context: &Context<'_>) {
         if context.is_own_amount {
-            self.refills_seen = context.earlier_refills.len();
+            let earlier = context.earlier_refills;
+            self.refills_seen = earlier.partition_point(|it| it.until.at <= context.now.at);
+            return self.pay_off(context);
         }
         while let Some(earlier) = context.earlier_refills.get(self.refills_seen) {
             self.refills_seen += 1;
@@ -88,6 +90,14 @@ impl Bucket {
                 self.unpaid.refund(first, rest);
             }
         }
+    }
+
+    /// Usage stays, and so does the unit that is partly refilled, so that calls whose rates
+    /// alternate cannot stop the refill.
+    pub(crate) fn switch_rate(&mut self, context: &Context<'_>, amount: Amount) {
+        let partly_paid = self.progress(context) % ticks_to_pay(context, 1).max(1);
+        self.change_rate(context, amount);
+        self.paid_until = self.paid_until.saturating_sub(partly_paid);
     }
 
     /// Refill restarts at the new rate, keeping the whole units that it has paid.

@@ -33,6 +33,13 @@ pub(crate) enum Kind {
     InFlight,
 }
 
+impl Amount {
+    /// The journal has zeroes for none.
+    pub(crate) fn restore(rate: u64, capacity: u64) -> Option<Self> {
+        (rate > 0 && capacity > 0).then_some(Self { rate, capacity })
+    }
+}
+
 impl Rule {
     pub(crate) fn of(limit: &Limit) -> Self {
         let (kind, span) = match limit.kind.clone() {

@@ -8,6 +8,7 @@ use crate::ledger::budget::Budget;
 use crate::ledger::format::Record;
 use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{Definition, Recorder, SetId};
+use crate::ledger::stats::Warning;
 use crate::ledger::time::Instant;
 
 /// As `retired_at`, it marks a new set whose backfill has not ended.
@@ -115,6 +116,14 @@ impl Binding {
                 state.define(set, wanted);
                 state.end_operation();
             }
+        }
+        let dropped = self.unclaimed.iter().filter_map(|set| {
+            let set = state.set(*set)?;
+            (set.definition.retired_at.is_none()).then(|| set.amounts.by_operator.len())
+        });
+        if let count @ 1.. = dropped.sum() {
+            let provider = quotas.accounts[self.account].name.clone();
+            (quotas.stats.warnings.new).push(Warning::RetiredAmounts { provider, count });
         }
         retire(state, &self.unclaimed);
         if has_changed || !self.policy.adapt {

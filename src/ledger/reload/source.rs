@@ -12,25 +12,29 @@ pub(crate) struct Source {
     partial: Option<(CounterKey, Instant)>,
 }
 
-/// Whether `old` knows every label that `new` needs.
+/// Whether `old` knows every label that `new` needs, and may have calls that `new` counts. Where a
+/// list or a pattern leaves that open, they all count, which can only be too many.
 pub(crate) fn has_labels_for(old: &Definition, new: &Definition) -> bool {
-    let mut needed = new.per.iter().chain(new.matches.keys());
-    needed.all(|name| old.per.contains(name) || old.matches.contains_key(name))
+    let knows = |name| {
+        old.per.contains(name) || old.matches.get(name).is_some_and(|it| it.only().is_some())
+    };
+    let may_match = |(name, wanted)| {
+        old.per.contains(name) || old.matches.get(name).is_some_and(|it| it.overlaps(wanted))
+    };
+    new.per.iter().all(knows) && new.matches.iter().all(may_match)
 }
 
-fn has_same_keys(old: &Definition, new: &Definition) -> bool {
-    (&old.per, &old.matches) == (&new.per, &new.matches)
-}
-
-/// The key in `new` of the calls that `old` has under `old_key`, if their labels tell.
+/// The key in `new` of the calls that `old` has under `old_key`, if it counts them.
+/// [`has_labels_for`] must hold.
 pub(crate) fn translate(old: &Definition, old_key: &str, new: &Definition) -> Option<CounterKey> {
-    if has_same_keys(old, new) {
+    if old.per == new.per && new.matches.keys().all(|name| !old.per.contains(name)) {
         return Some(old_key.to_owned());
     }
     let mut labels = key::labels(&old.per, old_key);
-    labels.extend(old.matches.clone());
+    let fixed = old.matches.iter();
+    labels.extend(fixed.filter_map(|(name, it)| Some((name.clone(), it.only()?.to_owned()))));
     let mut conditions = new.matches.iter();
-    let applies = conditions.all(|(name, wanted)| labels.get(name) == Some(wanted));
+    let applies = conditions.all(|(name, wanted)| labels.get(name).is_none_or(|it| wanted.has(it)));
     key::of(&new.per, &labels).ok().filter(|_| applies)
 }
 
@@ -63,7 +67,7 @@ impl Source {
     /// Whether the charges last read were the last that this source has for their key in `new`.
     pub(crate) fn has_read_whole_counter(&self, state: &Recorder, new: &Definition) -> bool {
         let old = state.sets.definition(self.set);
-        self.partial.is_none() && old.is_some_and(|old| has_same_keys(old, new))
+        self.partial.is_none() && old.is_some_and(|old| old.per == new.per)
     }
 
     /// The next charges from `since` to `until`, with their key in `new`. `None` after the last.

@@ -61,7 +61,9 @@ impl DurableState {
                 pauses.by_operator = Instant::from_nanos(until);
             }
             Record::Resumed { account } => {
-                self.pauses.remove(account);
+                if let Some(pauses) = self.pauses.remove(account) {
+                    self.discard(pauses.scope_count(), pauses);
+                }
                 if let Some(pacers) = self.pacers.get_mut(account) {
                     pacers.values_mut().for_each(|pacer| pacer.resume(now.at));
                 }

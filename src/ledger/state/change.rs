@@ -11,7 +11,7 @@ pub(crate) enum Change {
     Counter(SetId, CounterKey),
     /// Any counter or pause of this provider or pool.
     Account(String),
-    /// The pace of this provider's pause scope.
+    /// This provider's pause scope may let calls go sooner.
     Pace(String, CounterKey),
     /// A pause's end moved.
     Pause {
@@ -20,6 +20,8 @@ pub(crate) enum Change {
         from: Instant,
         to: Instant,
     },
+    /// An operator's pause for some labels now has this end.
+    LabelPause(String, CounterKey, Instant),
 }
 
 /// What a backfill must add to the history that it is copying.
@@ -70,6 +72,15 @@ impl Change {
     pub(super) fn of_v2(record: &v2::Record, state: &DurableState) -> Option<Self> {
         match record {
             v2::Record::CounterAmount(it) => Some(Self::Counter(it.set, it.key.clone())),
+            v2::Record::OperatorAmount(it) => Some(Self::Counter(it.set, it.key.clone())),
+            v2::Record::Overridden(it) => Some(Self::Counter(it.set, it.key.clone())),
+            v2::Record::CounterCleared(it) => Some(Self::Counter(it.set, it.key.clone())),
+            v2::Record::LabelsPaused(it) => Some(Self::LabelPause(
+                it.account.clone(),
+                it.key.clone(),
+                Instant::from_nanos(it.until),
+            )),
+            v2::Record::ScopeResumed(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
             v2::Record::LearnedPace(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
             v2::Record::PacesCleared(it) => Some(Self::Account(it.account.clone())),
             v2::Record::OutOfCredit(it) if it.next_probe == 0 => {

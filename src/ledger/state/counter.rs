@@ -20,6 +20,8 @@ struct Extra {
     external: External,
     /// With `pace`, when the next grant is due.
     paced_until: Instant,
+    /// The override that its latest call had, and when that was recorded.
+    overridden: Option<(Amount, Instant)>,
 }
 
 /// A counter from which all that has expired is gone.
@@ -37,26 +39,51 @@ impl Counter {
     }
 
     #[inline]
-    pub(crate) fn current<'a>(&'a mut self, context: &'a Context<'a>) -> CurrentCounter<'a> {
+    pub(super) fn overridden(&self) -> Option<Amount> {
+        Some(self.extra.as_ref()?.overridden?.0)
+    }
+
+    /// Says whether its override has ended with its usage.
+    #[inline]
+    pub(super) fn expire(&mut self, context: &Context<'_>) -> bool {
         self.meter.expire(context);
-        if self.extra.is_some() {
-            self.expire_extra(context.now.at);
-        }
+        self.extra.is_some() && self.expire_extra(context)
+    }
+
+    /// It must have been expired.
+    #[inline]
+    pub(super) fn current<'a>(&'a mut self, context: &'a Context<'a>) -> CurrentCounter<'a> {
         CurrentCounter {
             counter: self,
             context,
         }
     }
 
+    /// A bucket refills by the context's amount up to the context's time, and then by `next`.
+    pub(super) fn end_amount(&mut self, context: &Context<'_>, next: Amount) {
+        if let Meter::Bucket(bucket) = &mut self.meter {
+            bucket.refill(context);
+            bucket.switch_rate(context, next);
+        }
+    }
+
     #[inline(never)]
-    fn expire_extra(&mut self, now: Instant) {
-        self.extra.take_if(|extra| {
+    fn expire_extra(&mut self, context: &Context<'_>) -> bool {
+        let now = context.now.at;
+        let ended = self.extra.take_if(|extra| {
             extra.external.expire(now, &self.meter);
             // Replay need not sweep, and must reach the same total as if this had been dropped.
             extra.external.timed().is_empty()
                 && self.meter.entries() == 0
                 && extra.paced_until <= now
+                && extra.overridden.is_none_or(|(_, since)| since < now)
         });
+        let was_overridden = ended.is_some_and(|extra| extra.overridden.is_some());
+        if was_overridden {
+            // An empty bucket still holds a time that is scaled by its rate.
+            self.meter = Meter::new(context);
+        }
+        was_overridden
     }
 }
 
@@ -126,10 +153,10 @@ impl CurrentCounter<'_> {
         self.counter.meter.history(self.context)
     }
 
-    /// How long until `cost`, which is at most the capacity, fits. A cost of 0 waits only for a debt.
-    pub(super) fn wait(&self, cost: u64) -> Duration {
+    /// How long until `cost` fits in `capacity`. A cost of 0 waits only for a debt.
+    pub(super) fn wait(&self, cost: u64, capacity: u64) -> Duration {
         let (context, meter) = (self.context, &self.counter.meter);
-        let allowed = context.amount.capacity.saturating_sub(cost);
+        let allowed = capacity.saturating_sub(cost);
         if self.counter.extra.is_none() {
             return meter.wait(context, allowed);
         }
@@ -189,6 +216,31 @@ impl CurrentCounter<'_> {
 
     pub(super) fn change_amount(&mut self, amount: Amount) {
         self.counter.meter.change_amount(self.context, amount);
+    }
+
+    /// Unlike a header's, this change of amount forgives no usage. The gap that is running is
+    /// scaled to it.
+    pub(super) fn switch_amount(&mut self, amount: Amount) {
+        let Context {
+            now, amount: old, ..
+        } = *self.context;
+        if amount.rate == old.rate {
+            return;
+        }
+        self.counter.end_amount(self.context, amount);
+        if let Some(until) = self.paced_until().filter(|until| *until > now.at) {
+            let left = u128::from(nanos(now.until(until))) * u128::from(old.rate);
+            let left = (left / u128::from(amount.rate.max(1))).try_into();
+            self.set_paced_until(now.at + Duration::from_nanos(left.unwrap_or(u64::MAX)));
+        }
+    }
+
+    pub(crate) fn overridden(&self) -> Option<Amount> {
+        self.counter.overridden()
+    }
+
+    pub(super) fn set_overridden(&mut self, amount: Option<Amount>) {
+        self.extra().overridden = amount.zip(Some(self.context.now.at));
     }
 
     pub(super) fn paced_until(&self) -> Option<Instant> {

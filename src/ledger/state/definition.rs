@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use crate::config::Limit;
-use crate::ledger::call::Labels;
+use crate::config::{Conditions, Limit};
 use crate::ledger::format::v1::{self, Serial, SetId};
 use crate::ledger::format::{self, Record, v2};
 use crate::ledger::meter::{Amount, Kind, Rule};
 use crate::ledger::time::{Instant, nanos};
+
+/// Format 1 has one text for each `match` label, so a list is stored with this between its values.
+const SEPARATOR: &str = "\0";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Definition {
     pub account: String,
     pub unit: String,
     pub per: Vec<String>,
-    pub matches: Labels,
+    pub matches: Conditions,
     pub rule: Rule,
     /// As configured. Decisions read [`super::CurrentSet::amount`].
     pub amount: Amount,
@@ -67,7 +69,9 @@ impl Definition {
             account: self.account,
             unit: self.unit,
             per: self.per,
-            matches: self.matches,
+            matches: (self.matches.into_iter())
+                .map(|(label, values)| (label, Vec::from_iter(values.iter()).join(SEPARATOR)))
+                .collect(),
             kind: self.rule.kind.into(),
             amount: self.amount.rate,
             capacity: self.amount.capacity,
@@ -90,7 +94,9 @@ impl Definition {
             account: stored.account,
             unit: stored.unit,
             per: stored.per,
-            matches: stored.matches,
+            matches: (stored.matches.into_iter())
+                .map(|(label, text)| (label, text.split(SEPARATOR).map(str::to_owned).collect()))
+                .collect(),
             rule: Rule {
                 kind: Kind::restore(stored.kind, span, offset),
                 span,

@@ -9,6 +9,7 @@ use super::requests::Requests;
 use super::set::CurrentSet;
 use super::sets::Sets;
 use super::settled::Settled;
+use crate::ledger::call::Labels;
 use crate::ledger::format::v1::{Serial, SetId};
 use crate::ledger::meter::Delays;
 use crate::ledger::pacer::Pacer;
@@ -33,6 +34,8 @@ pub struct DurableState {
     pub(in crate::ledger) settled: Settled,
     pub(in crate::ledger) requests: Requests,
     pub(super) delays: Delays,
+    /// Until then, no grant needs to look for an override on its counters.
+    pub(in crate::ledger) has_had_overrides: bool,
     pub(super) garbage: Vec<Garbage>,
     pub(super) replayed_bytes: usize,
 }
@@ -62,6 +65,28 @@ impl DurableState {
     pub(in crate::ledger) fn pause_end(&self, account: &str, key: &str) -> Instant {
         let pauses = self.pauses.get(account);
         pauses.map_or(Instant::ZERO, |pauses| pauses.end(key))
+    }
+
+    /// When an operator's pause with this key from [`super::key::with_names`] ends.
+    pub(in crate::ledger) fn label_pause_end(&self, account: &str, key: &str) -> Instant {
+        let end = self
+            .pauses
+            .get(account)
+            .and_then(|it| it.by_labels.get(key));
+        end.copied().unwrap_or_default()
+    }
+
+    /// The latest end of all the pauses of a call in this scope, with these labels.
+    pub(in crate::ledger) fn last_pause_end(
+        &self,
+        account: &str,
+        scope: &str,
+        labels: &Labels,
+    ) -> Instant {
+        let keys = self.pauses.get(account).into_iter();
+        let keys = keys.flat_map(|pauses| pauses.label_keys(labels));
+        let ends = keys.map(|key| self.label_pause_end(account, &key));
+        ends.fold(self.pause_end(account, scope), Ord::max)
     }
 
     /// With the key under which it is kept: this one, or that of the whole provider.

@@ -5,6 +5,7 @@ use super::definition::Definition;
 use super::durable::DurableState;
 use super::pauses::OutOfCredit;
 use crate::ledger::format::v2::Record;
+use crate::ledger::meter::Amount;
 use crate::ledger::pacer::{LearnedPace, Pacer};
 use crate::ledger::time::Instant;
 
@@ -18,7 +19,37 @@ impl DurableState {
             }
             Record::CounterAmount(stored) => {
                 if let Some(mut set) = self.set_at(stored.set, now) {
-                    set.set_amount(&stored.key, CounterAmount::from(stored));
+                    set.set_header_amount(&stored.key, CounterAmount::from(stored));
+                }
+            }
+            Record::OperatorAmount(stored) => {
+                if let Some(mut set) = self.set_at(stored.set, now) {
+                    set.set_operator_amount(&stored.key, stored.into());
+                }
+            }
+            Record::Overridden(stored) => {
+                self.has_had_overrides = true;
+                if let Some(mut set) = self.set_at(stored.set, now) {
+                    set.set_override(&stored.key, Amount::restore(stored.rate, stored.capacity));
+                }
+            }
+            Record::CounterCleared(stored) => {
+                if let Some(mut set) = self.set_at(stored.set, now) {
+                    set.clear_counter(&stored.key);
+                }
+            }
+            Record::LabelsPaused(stored) => {
+                let until = Some(Instant::from_nanos(stored.until)).filter(|until| *until > now.at);
+                let pauses = self.pauses.entry(stored.account.clone()).or_default();
+                pauses.pause_labels(&stored.key, until);
+            }
+            Record::ScopeResumed(stored) => {
+                if let Some(pauses) = self.pauses.get_mut(&stored.account) {
+                    pauses.throttles.remove(&stored.key);
+                }
+                let pacers = self.pacers.get_mut(&stored.account);
+                if let Some(pacer) = pacers.and_then(|all| all.get_mut(&stored.key)) {
+                    pacer.resume(now.at);
                 }
             }
             Record::PacedUntil(stored) => self.change(stored.set, &stored.key, |counter| {

@@ -21,9 +21,43 @@ pub(crate) fn of<'a>(names: &'a [String], labels: &Labels) -> Result<CounterKey,
 fn join(names: &[String], labels: &Labels) -> Box<str> {
     let mut key = CounterKey::new();
     for value in names.iter().filter_map(|name| value(name, labels)) {
-        key.extend([itoa::Buffer::new().format(value.len()), ":", value]);
+        push(&mut key, value);
     }
     key.into()
+}
+
+fn push(key: &mut CounterKey, text: &str) {
+    key.extend([itoa::Buffer::new().format(text.len()), ":", text]);
+}
+
+/// A key that holds each name too, before its value. `None` if one has no value.
+pub(crate) fn with_names(names: &[String], labels: &Labels) -> Option<CounterKey> {
+    let mut key = CounterKey::new();
+    for name in names {
+        push(&mut key, name);
+        push(&mut key, value(name, labels)?);
+    }
+    Some(key)
+}
+
+/// The names and values in a key from [`with_names`].
+pub(crate) fn pairs(key: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut parts = parts(key);
+    std::iter::from_fn(move || parts.next().zip(parts.next()))
+}
+
+/// Whether the key has every one of the `wanted` labels.
+pub(crate) fn has_all(names: &[String], key: &str, wanted: &Labels) -> bool {
+    count_among(names.iter().map(String::as_str).zip(parts(key)), wanted) == wanted.len()
+}
+
+pub(crate) fn count_among<'a>(
+    pairs: impl Iterator<Item = (&'a str, &'a str)>,
+    labels: &Labels,
+) -> usize {
+    pairs
+        .filter(|(name, own)| value(name, labels) == Some(own))
+        .count()
 }
 
 /// An empty value is what an unset variable looks like, so it counts as missing.
@@ -34,14 +68,19 @@ pub(crate) fn value<'a>(name: &str, labels: &'a Labels) -> Option<&'a str> {
         .filter(|value| !value.is_empty())
 }
 
-pub(crate) fn labels(names: &[String], mut key: &str) -> Labels {
-    let values = std::iter::from_fn(|| {
+pub(crate) fn labels(names: &[String], key: &str) -> Labels {
+    (names.iter().cloned())
+        .zip(parts(key).map(str::to_owned))
+        .collect()
+}
+
+fn parts(mut key: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
         let (length, rest) = key.split_once(':')?;
-        let (value, rest) = rest.split_at_checked(length.parse().ok()?)?;
+        let (part, rest) = rest.split_at_checked(length.parse().ok()?)?;
         key = rest;
-        Some(value.to_owned())
-    });
-    names.iter().cloned().zip(values).collect()
+        Some(part)
+    })
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 
 mod amounts;
 mod apply;
+mod by_key;
 mod change;
 mod commit;
 mod counter;
-mod counters;
 mod definition;
 mod durable;
 mod export;
@@ -18,24 +18,29 @@ mod pauses;
 mod recorder;
 mod replay;
 mod requests;
+mod scan;
 mod set;
 mod sets;
 mod settled;
 mod snapshot;
 mod sweep;
 
-pub(crate) use self::amounts::{CounterAmount, Stated};
+pub use self::amounts::AmountSource;
+pub(crate) use self::amounts::{CounterAmount, OperatorAmount, Stated};
+pub(crate) use self::by_key::Walk;
 pub(crate) use self::change::{Change, UsageChange};
 pub(crate) use self::counter::CurrentCounter;
-pub(crate) use self::counters::Walk;
 pub(crate) use self::definition::Definition;
 pub use self::durable::{DurableState, Garbage};
 pub(crate) use self::key::CounterKey;
-pub(crate) use self::pauses::{OutOfCredit, Throttle, credit_key};
+pub(crate) use self::pauses::{
+    OutOfCredit, Throttle, credit_key, credit_labels, label_pause_record,
+};
 pub(crate) use self::recorder::Recorder;
 pub use self::replay::{Replay, ReplayError};
 pub(crate) use self::requests::{REMEMBER_FOR, Request};
-pub(crate) use self::set::CurrentSet;
+pub(crate) use self::scan::Scan;
+pub(crate) use self::set::{CurrentSet, Terms};
 pub use self::snapshot::Snapshot;
 pub use self::sweep::Sweep;
 pub(crate) use super::format::v1::SetId;

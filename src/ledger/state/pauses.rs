@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::key::{self, CounterKey};
+use super::scan::Scan;
+use crate::ledger::budget::Budget;
+use crate::ledger::call::Labels;
 use crate::ledger::format::v1::{self, Serial};
 use crate::ledger::format::v2;
 use crate::ledger::time::{DAY, Instant, MINUTE, Now, nanos};
@@ -16,6 +19,10 @@ const PROBE_EVERY: Duration = MINUTE;
 pub(crate) struct Pauses {
     /// The end of an operator's pause.
     pub by_operator: Instant,
+    /// The ends of an operator's pauses for some labels, by [`key::with_names`].
+    pub by_labels: BTreeMap<CounterKey, Instant>,
+    /// The names in those keys, each with how many have them.
+    pub label_names: BTreeMap<Vec<String>, usize>,
     /// By the values of `pause_per`. The empty key pauses every call.
     pub throttles: BTreeMap<CounterKey, Throttle>,
     /// By [`credit_key`].
@@ -32,12 +39,21 @@ pub(crate) struct OutOfCredit {
 /// Credit belongs to an account or a customer, never to a model. So its scope is the pause's
 /// `scope` without that label.
 pub(crate) fn credit_key(pause_per: &[String], scope: &str) -> CounterKey {
-    let names: Vec<_> = pause_per
-        .iter()
-        .filter(|name| *name != "model")
-        .cloned()
-        .collect();
-    key::of(&names, &key::labels(pause_per, scope)).unwrap_or_default()
+    key::of(&credit_labels(pause_per), &key::labels(pause_per, scope)).unwrap_or_default()
+}
+
+pub(crate) fn credit_labels(pause_per: &[String]) -> Vec<String> {
+    let names = pause_per.iter().filter(|name| *name != "model");
+    names.cloned().collect()
+}
+
+/// An end of zero ends the pause.
+pub(crate) fn label_pause_record(account: &str, key: &str, until: Instant) -> v2::Record {
+    v2::Record::LabelsPaused(v2::LabelsPaused {
+        account: account.to_owned(),
+        key: key.to_owned(),
+        until: until.as_nanos(),
+    })
 }
 
 impl OutOfCredit {
@@ -88,12 +104,45 @@ impl Pauses {
         self.by_operator.max(until("")).max(until(key))
     }
 
-    /// Says whether anything is left.
-    pub(super) fn expire(&mut self, now: Now) -> bool {
-        (self.throttles).retain(|_, throttle| throttle.until + THROTTLE_MEMORY > now.at);
+    /// The keys in `by_labels` that could pause a call with these labels.
+    pub(crate) fn label_keys(&self, labels: &Labels) -> impl Iterator<Item = CounterKey> {
+        (self.label_names.keys()).filter_map(|names| key::with_names(names, labels))
+    }
+
+    /// `None` ends it.
+    pub(super) fn pause_labels(&mut self, key: &str, until: Option<Instant>) {
+        let before = match until {
+            Some(until) => self.by_labels.insert(key.to_owned(), until),
+            None => self.by_labels.remove(key),
+        };
+        let names: Vec<_> = key::pairs(key).map(|(name, _)| name.to_owned()).collect();
+        let others = self.label_names.remove(&names).unwrap_or(0) - usize::from(before.is_some());
+        let count = others + usize::from(until.is_some());
+        self.label_names
+            .extend((count > 0).then_some((names, count)));
+    }
+
+    pub(super) fn scope_count(&self) -> usize {
+        self.by_labels.len() + self.throttles.len() + self.out_of_credit.len()
+    }
+
+    /// Does one slice, and says whether it is done.
+    pub(super) fn expire(&mut self, scans: &mut [Scan; 3], now: Now, budget: &mut Budget) -> bool {
+        let [labels, throttles, credit] = scans;
+        let is_over = |_: &str, until: &Instant| *until <= now.at;
+        for key in labels.next_keys(Some(&self.by_labels), budget, is_over) {
+            self.pause_labels(&key, None);
+        }
+        let is_over = |_: &str, it: &Throttle| it.until + THROTTLE_MEMORY <= now.at;
+        for key in throttles.next_keys(Some(&self.throttles), budget, is_over) {
+            self.throttles.remove(&key);
+        }
         // Nobody has called for a day, so the next call will tell anew.
-        (self.out_of_credit).retain(|_, it| it.next_probe + DAY > now.at);
-        self.by_operator > now.at || !self.throttles.is_empty() || !self.out_of_credit.is_empty()
+        let is_over = |_: &str, it: &OutOfCredit| it.next_probe + DAY <= now.at;
+        for key in credit.next_keys(Some(&self.out_of_credit), budget, is_over) {
+            self.out_of_credit.remove(&key);
+        }
+        scans.iter().all(|scan| scan.is_done)
     }
 }
 

@@ -4,12 +4,14 @@
 use std::any::Any;
 use std::ops::Deref;
 
+use super::amounts::override_record;
 use super::change::{Change, UsageChange};
 use super::definition::Definition;
 use super::durable::{DurableState, Garbage};
 use super::set::CurrentSet;
 use crate::ledger::format::v1::SetId;
 use crate::ledger::format::{Entries, Record, v2};
+use crate::ledger::meter::Amount;
 use crate::ledger::pacer::Pacer;
 use crate::ledger::time::{Instant, Now};
 
@@ -90,6 +92,13 @@ impl Recorder {
         self.write_clock();
         (self.entries).push(&definition.clone().into_record(set, &mut Vec::new()));
         self.state.sets.define(set, definition, self.now);
+    }
+
+    /// Gives the counter the override of a call, unless it has that already.
+    pub(crate) fn follow_override(&mut self, set: SetId, key: &str, amount: Option<Amount>) {
+        if self.set(set).and_then(|mut set| set.get(key)?.overridden()) != amount {
+            self.write_v2(&override_record(set, key, amount));
+        }
     }
 
     /// Others' use of the account. Without an `end` it is refilled like a grant, in a bucket.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::counters::{SHARDS, shard_of};
+use super::by_key::{SHARDS, shard_of};
 use crate::ledger::format::v1::{self, Serial};
 use crate::ledger::meter::Stamp;
 use crate::ledger::time::{Instant, Now};

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 
-use super::counters::Walk;
+use super::amounts::override_record;
+use super::by_key::Walk;
 use super::definition::Definition;
 use super::durable::DurableState;
 use super::key::CounterKey;
+use super::pauses::label_pause_record;
 use super::recorder::Recorder;
 use crate::ledger::budget::{Budget, Item};
 use crate::ledger::format::v1::{Saved, Serial, SetId};
@@ -33,11 +35,14 @@ enum Stage {
     /// After this account, or after this key within it.
     Pauses(String, Option<CounterKey>),
     /// Each after this account and key.
+    LabelPauses(Option<(String, CounterKey)>),
     OutOfCredit(Option<(String, CounterKey)>),
     Pacers(Option<(String, CounterKey)>),
     /// In this set or the next, after this key. A bucket is saved in terms of its amount, so these
     /// come before the counters.
     Amounts(SetId, Option<CounterKey>),
+    /// In this set, after its headers' amounts.
+    OperatorAmounts(SetId, Walk),
     Settled(Bound<u64>),
     Requests(Range<Serial>),
     /// In this set or the next, with the counter that is partly saved.
@@ -84,6 +89,8 @@ impl Recorder {
             snapshot.stage = match stage {
                 Stage::Definitions(after) => saver.definitions(&after),
                 Stage::Pauses(account, after) => saver.pause(account, after),
+                Stage::LabelPauses(after) => saver.label_pause(after),
+                Stage::OperatorAmounts(set, walk) => saver.operator_amount(set, walk),
                 Stage::OutOfCredit(after) => saver.out_of_credit(after),
                 Stage::Pacers(after) => saver.pacer(after),
                 Stage::Amounts(set, after) => saver.amount(set, after),
@@ -149,11 +156,20 @@ impl Saver<'_> {
         }
         let later = (Bound::Excluded(account.as_str()), Bound::Unbounded);
         let Some((account, pauses)) = all.range::<str, _>(later).next() else {
-            return Stage::OutOfCredit(None);
+            return Stage::LabelPauses(None);
         };
         let until = pauses.by_operator.as_nanos();
         self.out.push(&Record::OperatorPaused { account, until });
         Stage::Pauses(account.clone(), None)
+    }
+
+    fn label_pause(&mut self, after: Option<(String, CounterKey)>) -> Stage {
+        let next = scope_after(&self.state.pauses, |it| &it.by_labels, after, self.budget);
+        let Some((account, key, until)) = next else {
+            return Stage::OutOfCredit(None);
+        };
+        self.out.push_v2(&label_pause_record(account, key, *until));
+        Stage::LabelPauses(Some((account.clone(), key.clone())))
     }
 
     fn out_of_credit(&mut self, after: Option<(String, CounterKey)>) -> Stage {
@@ -186,6 +202,16 @@ impl Saver<'_> {
         {
             self.out.push_v2(&amount.into_record(id, key));
             return Stage::Amounts(id, Some(key.to_owned()));
+        }
+        Stage::OperatorAmounts(id, Walk::default())
+    }
+
+    fn operator_amount(&mut self, id: SetId, mut walk: Walk) -> Stage {
+        if let Some(mut set) = self.state.set_at(id, self.state.written_at)
+            && let Some((key, amount)) = set.next_operator_amount(&mut walk)
+        {
+            self.out.push_v2(&amount.into_record(id, key));
+            return Stage::OperatorAmounts(id, walk);
         }
         let next = self.state.sets.ids_from(id).find(|next| *next != id);
         next.map_or(Stage::Settled(Bound::Unbounded), |next| {
@@ -228,6 +254,9 @@ impl Saver<'_> {
         };
         let rest = match rest {
             Rest::Log(from) => {
+                if let amount @ Some(_) = counter.overridden() {
+                    self.out.push_v2(&override_record(id, key, amount));
+                }
                 let (meter, rest) = counter.meter().save(from, self.budget);
                 let saved = Saved::Counter {
                     set: id,

@@ -2,10 +2,11 @@
 
 use std::ops::Bound;
 
-use super::counters::Walk;
+use super::by_key::Walk;
 use super::durable::DurableState;
 use super::key::CounterKey;
 use super::recorder::Recorder;
+use super::scan::Scan;
 use crate::ledger::budget::{Budget, Item};
 use crate::ledger::format::v1::SetId;
 use crate::ledger::time::Now;
@@ -17,8 +18,10 @@ pub struct Sweep {
     set: SetId,
     walk: Walk,
     last_amount: Option<CounterKey>,
-    /// The last account whose pauses were swept.
+    operator_amounts: Walk,
+    /// The last account whose pauses were swept, and how far the next has come.
     account: String,
+    scans: [Scan; 3],
     /// And whose pacers were.
     paced_account: String,
 }
@@ -66,11 +69,13 @@ impl Sweep {
         if let Some(mut set) = state.set_at(id, now)
             && !set.sweep_next(&mut self.walk)
             && !set.sweep_next_amount(&mut self.last_amount)
+            && !set.sweep_next_operator_amount(&mut self.operator_amounts)
         {
             if set.has_expired() && !self.keeps_sets {
                 state.sets.remove(id);
             }
             (self.set, self.walk, self.last_amount) = (id + 1, Walk::default(), None);
+            self.operator_amounts = Walk::default();
         }
         true
     }
@@ -80,13 +85,12 @@ impl Sweep {
         let Some((account, pauses)) = state.pauses.range_mut::<str, _>(later).next() else {
             return false;
         };
-        self.account.clone_from(account);
-        budget.spend(
-            Item::LogEntry,
-            pauses.throttles.len() + pauses.out_of_credit.len(),
-        );
-        if !pauses.expire(now) {
-            state.pauses.remove(&self.account);
+        if pauses.expire(&mut self.scans, now, budget) {
+            self.account.clone_from(account);
+            self.scans = Default::default();
+            if pauses.by_operator <= now.at && pauses.scope_count() == 0 {
+                state.pauses.remove(&self.account);
+            }
         }
         true
     }

@@ -1,5 +1,6 @@
 //! Counts and histograms, in plain integers.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::ledger::call::{CallError, Decision, Reason};
@@ -21,6 +22,8 @@ pub struct Tally {
     pub never_fit: u64,
     pub at_cap: u64,
     pub waits: Durations,
+    /// Grants that it would not have made if it were enforced, by the name in `would_deny`.
+    pub would_deny: BTreeMap<String, u64>,
 }
 
 /// For the ledger as a whole.

@@ -40,6 +40,17 @@ pub enum Warning {
     OutOfCredit {
         provider: String,
     },
+    /// A throttle for one scope has paused them all.
+    WidePause {
+        provider: String,
+        /// `None` if the cause is the cap on scopes.
+        missing_label: Option<String>,
+    },
+    /// An operator's amounts, whose limit has been replaced or removed.
+    RetiredAmounts {
+        provider: String,
+        count: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +60,7 @@ pub(crate) enum Topic {
     Header,
     CappedPause,
     OutOfCredit,
+    WidePause,
 }
 
 /// An account, the position of its limit, and what is wrong.
@@ -139,6 +151,27 @@ impl fmt::Display for Warning {
             Self::OutOfCredit { provider } => write!(
                 f,
                 "{provider:?} is out of credit; calls are denied until a probe succeeds, or you run resume"
+            ),
+            Self::WidePause {
+                provider,
+                missing_label,
+            } => {
+                write!(
+                    f,
+                    "one throttle has paused every call to {provider:?}, since "
+                )?;
+                match missing_label {
+                    Some(label) => write!(
+                        f,
+                        "its report lacks the pause_per label {label:?}; send the grant_id, or that label"
+                    ),
+                    None => f.write_str("it is at its cap of paused scopes; raise --max-counters"),
+                }
+            }
+            Self::RetiredAmounts { provider, count } => write!(
+                f,
+                "a limit of {provider:?} was removed or now counts something else, so {count} amounts \
+                 from set-limit no longer apply; set them again, or undo the change within 7 days"
             ),
             Self::ClockStep { length, is_forward } => write!(
                 f,

@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::demand::{Demands, paid_checks};
+use super::fair::{Share, VirtualTime};
+use super::lanes::Lanes;
 use super::queue::{Place, Queue};
 use super::waiters::Waiter;
 use crate::config::Kind;
-use crate::ledger::accounts::{AccountId, Accounts};
+use crate::ledger::accounts::AccountId;
 use crate::ledger::admission::Constraint;
 use crate::ledger::call::{Grant, Ticket};
+use crate::ledger::quotas::Quotas;
 use crate::ledger::state::{CounterKey, Recorder};
 use crate::ledger::time::Instant;
 
@@ -17,7 +21,9 @@ type Deadline = (Instant, Ticket);
 #[derive(Default)]
 pub(crate) struct Group {
     pub queue: Queue,
-    /// The deadline of each waiter in the queue.
+    pub lanes: Lanes,
+    pub demands: Demands,
+    /// The deadline of each waiter in the queue or in a lane.
     deadlines: BTreeSet<Deadline>,
     /// Waiters whose request another call has been granted.
     pub duplicates: Vec<(BTreeSet<Ticket>, Grant)>,
@@ -62,33 +68,96 @@ impl Group {
         self.queue.due_at().min(deadline)
     }
 
-    pub(crate) fn insert(&mut self, waiter: &Waiter, accounts: &Accounts) {
-        for (position, candidate) in waiter.candidates.iter().enumerate() {
-            // A waiter that is short on a counter does not hold up one that costs nothing there.
-            let checks = candidate.checks.iter().filter(|check| !check.is_free());
-            let constraints = checks.map(|check| check.constraint.clone());
-            self.queue
-                .insert((waiter.rank, position), constraints.collect());
-            let mut limits = candidate
-                .checks
-                .iter()
-                .filter_map(|check| check.limit(accounts));
-            self.has_calendar |= limits.any(|limit| matches!(limit.kind, Kind::Calendar { .. }));
-        }
+    pub(crate) fn last_deadline(&self) -> Instant {
+        self.deadlines.last().map_or(Instant::ZERO, |(at, _)| *at)
+    }
+
+    pub(crate) fn insert(&mut self, waiter: &mut Waiter, quotas: &mut Quotas) {
+        let is_fair = quotas
+            .accounts
+            .is_fair(quotas.accounts.group(waiter.target));
+        waiter.share = is_fair.then(|| self.share_of(waiter, quotas));
+        let finish = waiter.share.map(|share| self.lanes.finish(&share));
+        waiter.rank.finish = finish.unwrap_or_default();
+        self.demands.add(&waiter.candidates, waiter.call.priority);
+        self.enqueue(waiter);
+        let mut limits =
+            paid_checks(&waiter.candidates).filter_map(|it| it.limit(&quotas.accounts));
+        self.has_calendar |= limits.any(|limit| matches!(limit.kind, Kind::Calendar { .. }));
         self.deadlines
             .insert((waiter.deadline(), waiter.rank.ticket));
     }
 
-    pub(crate) fn remove(&mut self, waiter: &Waiter) {
+    /// Gives the waiter to [`Self::promote`] in its place.
+    pub(crate) fn remove(&mut self, waiter: &Waiter, is_granted: bool) -> Option<Ticket> {
+        let (rank, priority) = (waiter.rank, waiter.call.priority);
+        self.deadlines.take(&(waiter.deadline(), rank.ticket))?;
+        self.dequeue(waiter);
+        self.demands.remove(&waiter.candidates, priority);
+        let share = waiter.share.filter(|_| !rank.is_follower())?;
+        if is_granted {
+            self.demands
+                .advance_clocks(&waiter.candidates, priority, rank.finish);
+        }
+        // Or a tenant whose calls give up, each in a lane of its own, would fall ever further back.
+        let last = self
+            .lanes
+            .last_head(share.tenant)
+            .filter(|(finish, _)| !is_granted && *finish > rank.finish);
+        (self.lanes.first_follower(share.lane)).or(last.map(|(_, ticket)| ticket))
+    }
+
+    /// Makes it the head of its lane. `start` is that of a head which left without a grant.
+    pub(crate) fn promote(
+        &mut self,
+        waiter: &mut Waiter,
+        start: Option<VirtualTime>,
+        quotas: &mut Quotas,
+    ) {
+        self.dequeue(waiter);
+        let mut share = self.share_of(waiter, quotas);
+        share.start = start.unwrap_or(share.start);
+        (waiter.share, waiter.rank.finish) = (Some(share), share.finish());
+        self.enqueue(waiter);
+    }
+
+    fn share_of(&self, waiter: &Waiter, quotas: &mut Quotas) -> Share {
+        Share::new(
+            quotas,
+            self,
+            &waiter.call,
+            waiter.target,
+            &waiter.candidates,
+        )
+    }
+
+    fn enqueue(&mut self, waiter: &Waiter) {
+        if let Some(share) = &waiter.share {
+            self.lanes.insert(share, waiter.rank);
+            if waiter.rank.is_follower() {
+                return;
+            }
+            // No later call may start before this one could have, whichever clock it reads.
+            (self.demands).advance_clocks(&waiter.candidates, waiter.call.priority, share.clock);
+        }
+        for (position, candidate) in waiter.candidates.chunks(1).enumerate() {
+            let constraints = paid_checks(candidate).map(|check| check.constraint.clone());
+            self.queue
+                .insert((waiter.rank, position), constraints.collect());
+        }
+    }
+
+    fn dequeue(&mut self, waiter: &Waiter) {
+        if let Some(share) = &waiter.share {
+            self.lanes.remove(share, waiter.rank);
+        }
         (0..waiter.candidates.len())
             .for_each(|position| self.queue.remove((waiter.rank, position)));
-        self.deadlines
-            .remove(&(waiter.deadline(), waiter.rank.ticket));
     }
 
     /// Takes over the waiters of a group whose configuration has changed.
     pub(crate) fn requeue(&mut self, mut old: Self, state: &mut Recorder) {
-        state.discard(old.deadlines.len(), old.queue);
+        state.discard(old.deadlines.len(), (old.queue, old.lanes, old.demands));
         self.duplicates.append(&mut old.duplicates);
         self.unqueued.append(&mut old.unqueued);
         self.unqueued.push(old.deadlines);
@@ -114,6 +183,13 @@ impl Group {
             } else {
                 Instant::ZERO..to
             });
+        }
+    }
+
+    pub(crate) fn follow_label_pause(&mut self, account: AccountId, key: CounterKey, to: Instant) {
+        self.queue.release(&Constraint::LabelPause(account, key));
+        if to != Instant::NEVER {
+            self.review_later(Instant::ZERO..to);
         }
     }
 

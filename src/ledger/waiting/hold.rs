@@ -49,7 +49,7 @@ impl Hold {
         let timed = blocking.clone().filter(|it| it.reason != Reason::Queued);
         let constraints = checks.iter().map(|check| &check.constraint);
         let pauses =
-            constraints.filter(|it| matches!(it, Constraint::Pause(_, key) if !key.is_empty()));
+            constraints.filter(|it| matches!(it, Constraint::Pause(_, key) | Constraint::LabelPause(_, key) if !key.is_empty()));
         Self {
             blocks: blocking
                 .map(|it| (checks[it.check].constraint.clone(), until(it)))

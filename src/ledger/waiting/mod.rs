@@ -1,22 +1,31 @@
-//! Calls that wait for room: by priority, then by arrival.
+//! Calls that wait for room: by priority, then by `fair` share, then by arrival.
 //!
 //! Each `group` of accounts has its own `queue`. A change to the state only marks what it touched;
 //! `serve` does the work that follows, in slices.
 
+mod demand;
+mod denial;
+mod fair;
 mod group;
 mod hold;
+mod lanes;
 mod queue;
 mod schedule;
 mod serve;
+mod turns;
 mod waiters;
 
+pub(crate) use self::denial::Denied;
+use self::fair::{Share, Tenant};
 use self::schedule::Schedule;
+pub(crate) use self::turns::Claim;
+use self::turns::Turns;
 pub(crate) use self::waiters::Rank;
 use self::waiters::{Waiter, Waiters};
-use super::accounts::{AccountId, Accounts, GroupId};
-use super::admission::{Candidates, Constraint};
+use super::accounts::{AccountId, GroupId};
+use super::admission::{Candidate, Candidates, Constraint, Held};
 use super::budget::{Budget, Item};
-use super::call::{Answer, Call, CallError, Cap, Grant, Invalid, Ticket};
+use super::call::{Answer, Call, CallError, Cap, Denial, Grant, Invalid, Ticket};
 use super::quotas::Quotas;
 use super::state::Change;
 use super::time::Instant;
@@ -28,6 +37,7 @@ pub(crate) struct Waiting {
     /// Those who were sent away, and have yet to be told.
     dismissed: Vec<(Waiters, CallError)>,
     last_ticket: Ticket,
+    pub turns: Turns,
     pub answers: Vec<(Ticket, Answer)>,
 }
 
@@ -41,6 +51,56 @@ impl Waiting {
     pub(crate) fn rank(&mut self, call: &Call) -> Result<Rank, Invalid> {
         self.last_ticket += 1;
         self.waiters.rank(call, self.last_ticket)
+    }
+
+    /// Puts a new call's fair share into its rank, if there are waiters to share with.
+    #[inline]
+    pub(crate) fn rank_by_share(
+        &self,
+        quotas: &mut Quotas,
+        call: &Call,
+        target: AccountId,
+        candidates: &[Candidate],
+        rank: &mut Rank,
+    ) {
+        let id = quotas.accounts.group(target);
+        if let Some(group) = self.groups.get(id).filter(|_| quotas.accounts.is_fair(id)) {
+            rank.finish =
+                (group.lanes).finish(&Share::new(quotas, group, call, target, candidates));
+        }
+    }
+
+    /// A call that went ahead of the waiters has used its share too.
+    #[inline]
+    pub(crate) fn count_share(&mut self, group: GroupId, candidates: &[Candidate], rank: Rank) {
+        if rank.finish != Default::default() && !rank.is_follower() {
+            self.groups.change(group, |group| {
+                (group.demands).advance_clocks(candidates, rank.priority.0, rank.finish)
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn claim_turn(
+        &mut self,
+        quotas: &Quotas,
+        call: &Call,
+        target: AccountId,
+        candidates: &[Candidate],
+    ) -> Claim {
+        match call.defer {
+            true => self.turns.claim(
+                candidates,
+                Tenant::of(&quotas.accounts, target, call),
+                quotas.state.now().at,
+            ),
+            false => Claim::NoTurns,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn denial(&mut self, quotas: &mut Quotas, denied: Denied<'_>, held: Held) -> Denial {
+        denial::denial(quotas, &self.groups, &mut self.turns, denied, held)
     }
 
     /// Tells, for each counter, whether a waiter ahead of `rank` blocks it, and until when at least.
@@ -65,23 +125,24 @@ impl Waiting {
         let count = self.count(target) / if call.max_wait.is_zero() { 2 } else { 1 };
         quotas.check_cap(Cap::Waiters, count, target, None)?;
         let (arrived_at, group) = (quotas.state.now().at, quotas.accounts.group(target));
-        let waiter = Waiter {
+        let mut waiter = Waiter {
             call,
             target,
             candidates,
             rank,
+            share: None,
             arrived_at,
         };
         self.groups
-            .change(group, |group| group.insert(&waiter, &quotas.accounts));
+            .change(group, |group| group.insert(&mut waiter, quotas));
         self.waiters.insert(waiter);
         self.catch_up(quotas, group);
         Ok(())
     }
 
     /// Says whether it was still waiting.
-    pub(crate) fn cancel(&mut self, accounts: &Accounts, ticket: Ticket) -> bool {
-        self.remove(accounts, ticket).is_some()
+    pub(crate) fn cancel(&mut self, quotas: &mut Quotas, ticket: Ticket) -> bool {
+        self.remove(quotas, ticket, false).is_some()
     }
 
     /// Waiters that repeat a granted call get the same grant.
@@ -163,9 +224,10 @@ impl Waiting {
     ) {
         let name = match &change {
             Change::Counter(set, _) => state.sets.definition(*set).map(|it| &it.account),
-            Change::Account(account) | Change::Pace(account, _) | Change::Pause { account, .. } => {
-                Some(account)
-            }
+            Change::Account(account)
+            | Change::Pace(account, _)
+            | Change::LabelPause(account, ..)
+            | Change::Pause { account, .. } => Some(account),
         };
         let account = name.and_then(|name| accounts.get(name));
         let Some(account) = account.filter(|id| self.groups.get(accounts.group(*id)).is_some())
@@ -176,15 +238,23 @@ impl Waiting {
             .change(accounts.group(account), |group| match change {
                 Change::Counter(set, key) => group.queue.release(&Constraint::Counter(set, key)),
                 Change::Pace(_, key) => group.queue.release(&Constraint::Pause(account, key)),
+                Change::LabelPause(_, key, to) => group.follow_label_pause(account, key, to),
                 Change::Account(_) => group.queue.release_all(),
                 Change::Pause { key, from, to, .. } => group.follow_pause(account, key, from, to),
             });
     }
 
-    fn remove(&mut self, accounts: &Accounts, ticket: Ticket) -> Option<Waiter> {
+    fn remove(&mut self, quotas: &mut Quotas, ticket: Ticket, is_granted: bool) -> Option<Waiter> {
         let waiter = self.waiters.remove(ticket)?;
         self.groups
-            .change(accounts.group(waiter.target), |group| group.remove(&waiter));
+            .change(quotas.accounts.group(waiter.target), |group| {
+                if let Some(next) = group.remove(&waiter, is_granted)
+                    && let Some(next) = self.waiters.get_mut(next)
+                {
+                    let unused = waiter.share.filter(|_| !is_granted);
+                    group.promote(next, unused.map(|share| share.start), quotas);
+                }
+            });
         Some(waiter)
     }
 

@@ -81,6 +81,16 @@ impl Queue {
         (*first < rank).then_some(*until)
     }
 
+    /// Likewise, for a call that comes after all of its priority.
+    pub(crate) fn blocked_for_priority(
+        &self,
+        constraint: &Constraint,
+        priority: i32,
+    ) -> Option<Instant> {
+        let ((first, _), until) = self.lines.get(constraint)?.first_key_value()?;
+        (first.priority.0 >= priority).then_some(*until)
+    }
+
     pub(crate) fn insert(&mut self, place: Place, mut path: Vec<Constraint>) {
         // Any order is correct. With the busiest first, few branches are held at each constraint.
         path.sort_by_key(|constraint| match constraint {

@@ -1,9 +1,11 @@
 //! Doing a group's tasks: granting to waiters, best first, until each that is left is known to be
 //! held, and denying those who have no time or no chance left.
 
-use super::Waiting;
+use super::denial::denial;
+use super::fair::note_scarce;
 use super::group::Task;
 use super::hold::Hold;
+use super::{Claim, Denied, Waiting};
 use crate::ledger::accounts::GroupId;
 use crate::ledger::admission::{self, Candidates, Evaluation, Held};
 use crate::ledger::budget::{Budget, Item};
@@ -53,8 +55,10 @@ impl Waiting {
         match task {
             Task::Bookkeeping => {}
             Task::ShareGrant(ticket, grant) => {
-                if self.cancel(&quotas.accounts, ticket) {
-                    self.answers.push((ticket, Ok(Decision::Granted(grant))));
+                if let Some(waiter) = self.remove(quotas, ticket, false) {
+                    let decision =
+                        Decision::Granted(grant).after_waiting(waiter.waited(quotas.state.now()));
+                    self.answers.push((ticket, Ok(decision)));
                 }
             }
             Task::Requeue(ticket) => self.requeue(quotas, group, ticket),
@@ -64,8 +68,12 @@ impl Waiting {
                     && let Some(waiter) = self.waiters.get(rank.ticket)
                 {
                     let hold = Hold::new(quotas, waiter, position, &held);
-                    self.groups
-                        .change(group, |group| group.queue.hold(place, hold));
+                    self.groups.change(group, |group| {
+                        if waiter.share.is_some() {
+                            note_scarce(&mut group.demands, quotas, waiter, position, &held);
+                        }
+                        group.queue.hold(place, hold);
+                    });
                 }
             }
         }
@@ -85,7 +93,7 @@ impl Waiting {
         match found {
             Ok(()) => self
                 .groups
-                .change(group, |group| group.insert(waiter, &quotas.accounts)),
+                .change(group, |group| group.insert(waiter, quotas)),
             Err(error) => {
                 self.waiters.remove(ticket);
                 self.answers.push((ticket, Err(error)));
@@ -96,38 +104,63 @@ impl Waiting {
     /// Answers the waiter if it can go, or has no time or chance left. Otherwise says what holds it.
     fn review(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket) -> Option<Held> {
         let (waiter, now) = (self.waiters.get(ticket)?, quotas.state.now());
-        let (call, candidates) = (&waiter.call, &waiter.candidates);
-        let answer =
-            match admission::evaluate(quotas, candidates, self.blocking(group, waiter.rank)) {
-                Evaluation::Held(held) if held.is_worth_waiting(now.until(waiter.deadline())) => {
-                    return Some(held);
-                }
-                Evaluation::Held(held) => {
-                    Ok(Decision::Denied(held.denial(&quotas.accounts, candidates)))
-                }
-                Evaluation::Clear(position) => {
-                    admission::grant(quotas, call, waiter.target, &candidates[position])
-                        .map(Decision::Granted)
-                }
-            };
+        let (call, target, candidates) = (&waiter.call, waiter.target, &waiter.candidates);
+        // A counter's amount may have fallen below the cost since the call came.
+        if (candidates.iter()).any(|it| it.check_fit(&quotas.accounts, &mut quotas.state).is_err())
+        {
+            let waiter = self.remove(quotas, ticket, false)?;
+            self.waiters.insert(waiter);
+            self.requeue(quotas, group, ticket);
+            return None;
+        }
+        let answer = match admission::evaluate(
+            quotas,
+            target,
+            candidates,
+            self.blocking(group, waiter.rank),
+        ) {
+            Evaluation::Held(held) if held.is_worth_waiting(now.until(waiter.deadline())) => {
+                return Some(held);
+            }
+            Evaluation::Held(held) => {
+                let denied = Denied {
+                    call,
+                    target,
+                    candidates,
+                    claim: Claim::NoTurns,
+                    is_waiting: true,
+                };
+                Ok(Decision::Denied(denial(
+                    quotas,
+                    &self.groups,
+                    &mut self.turns,
+                    denied,
+                    held,
+                )))
+            }
+            Evaluation::Clear(position) => {
+                admission::grant(quotas, call, target, &candidates[position]).map(Decision::Granted)
+            }
+        };
         self.answer(quotas, group, ticket, answer);
         None
     }
 
     fn answer(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket, answer: Answer) {
-        let Some(waiter) = self.remove(&quotas.accounts, ticket) else {
+        let is_granted = matches!(answer, Ok(Decision::Granted(_)));
+        let Some(waiter) = self.remove(quotas, ticket, is_granted) else {
             return;
         };
+        let waited = waiter.waited(quotas.state.now());
         let tally = quotas.stats.tally(waiter.target);
         tally.count_refusal(answer.as_ref());
         if !waiter.call.max_wait.is_zero() {
-            tally
-                .waits
-                .add(quotas.state.now().at.since(waiter.arrived_at));
+            tally.waits.add(waited);
         }
         if let Ok(Decision::Granted(grant)) = &answer {
             self.share_grant(group, &waiter.call, grant);
         }
+        let answer = answer.map(|decision| decision.after_waiting(waited));
         self.answers.push((ticket, answer));
     }
 }

@@ -2,18 +2,22 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use super::fair::{Share, VirtualTime};
 use crate::ledger::accounts::AccountId;
 use crate::ledger::admission::Candidates;
 use crate::ledger::call::{Call, Invalid, Ticket};
-use crate::ledger::time::Instant;
+use crate::ledger::time::{Instant, Now};
 
 /// The least is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Rank {
-    priority: Reverse<i32>,
+    pub priority: Reverse<i32>,
+    /// The same for all calls, without `fair_by`.
+    pub finish: VirtualTime,
     /// A duplicate shares this with the call that it repeats.
-    arrival: Ticket,
+    pub arrival: Ticket,
     pub ticket: Ticket,
 }
 
@@ -23,6 +27,7 @@ pub(crate) struct Waiter {
     pub target: AccountId,
     pub candidates: Candidates,
     pub rank: Rank,
+    pub share: Option<Share>,
     pub arrived_at: Instant,
 }
 
@@ -33,9 +38,24 @@ pub(crate) struct Waiters {
     counts: BTreeMap<AccountId, usize>,
 }
 
+impl Rank {
+    /// Whether it is behind the head of its lane, and so not in the queue.
+    pub(crate) fn is_follower(self) -> bool {
+        self.finish == VirtualTime::NEVER
+    }
+}
+
 impl Waiter {
     pub(crate) fn deadline(&self) -> Instant {
         self.arrived_at + self.call.max_wait
+    }
+
+    /// A call with no `max_wait` has only waited for the server to catch up.
+    pub(crate) fn waited(&self, now: Now) -> Duration {
+        match self.call.max_wait.is_zero() {
+            true => Duration::ZERO,
+            false => now.at.since(self.arrived_at),
+        }
     }
 }
 
@@ -64,6 +84,7 @@ impl Waiters {
         };
         Ok(Rank {
             priority: Reverse(call.priority),
+            finish: VirtualTime::default(),
             arrival,
             ticket,
         })

@@ -88,7 +88,8 @@ function pace({ adapted_rate, adapted_scopes }) {
 
 /** The badge's tone and words. A full `per` counter holds up only its own callers. */
 function state({ out_of_credit, paused, paused_ms, paused_scopes, limits, members }, providers) {
-  const isFull = (limit) => limit.remaining === 0 && limit.counters === 0;
+  const isSpent = (limit) => limit.remaining === 0 && !limit.unenforced;
+  const isFull = (limit) => isSpent(limit) && limit.counters === 0;
   const isClosed = (member) =>
     member && (member.out_of_credit || member.paused || member.limits.some(isFull));
   if (out_of_credit) return ["bad", "Out of credit"];
@@ -99,7 +100,7 @@ function state({ out_of_credit, paused, paused_ms, paused_scopes, limits, member
     return ["warn", "No member has room"];
   }
   if (paused_scopes) return ["warn", `Paused in ${number(paused_scopes)} of its scopes`];
-  if (limits.some((limit) => limit.remaining === 0)) return ["warn", "At its limit for some"];
+  if (limits.some(isSpent)) return ["warn", "At its limit for some"];
   return ["good", "Has room"];
 }
 
@@ -116,10 +117,11 @@ function fill(limit) {
 }
 
 function drawLimit(row, limit) {
-  const { name, retry_after_ms, labels, counters } = limit;
+  const { name, retry_after_ms, labels, counters, unenforced } = limit;
   const { amount, used, capacity, hasNoBar = false } = fill(limit);
   const scope = Object.entries(labels).map(([label, value]) => `${label}=${value}`);
   const notes = [
+    unenforced && "not enforced",
     scope.length && `${scope.join(", ")}${counters > 1 ? `, fullest of ${number(counters)}` : ""}`,
     used > capacity && `${number(used - capacity)} over`,
     retry_after_ms && `room in ${duration(retry_after_ms)}`,

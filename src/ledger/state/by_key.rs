@@ -1,17 +1,22 @@
-//! A limit's counters by key, in shards: growing one table of a million would stop every call
+//! A limit's counters or amounts by key, in shards: growing one table of a million would stop every call
 //! for a tenth of a second.
 
 use indexmap::IndexMap;
 
-use super::counter::Counter;
-
 pub(crate) const SHARDS: usize = 32;
 
 /// Indexes run through the shards in turn, so some are empty.
-#[derive(Debug, Default)]
-pub(crate) struct Counters {
-    shards: Vec<IndexMap<Box<str>, Counter>>,
+#[derive(Debug)]
+pub(crate) struct ByKey<T> {
+    shards: Vec<IndexMap<Box<str>, T>>,
     len: usize,
+}
+
+impl<T> Default for ByKey<T> {
+    fn default() -> Self {
+        let shards = Vec::new();
+        Self { shards, len: 0 }
+    }
 }
 
 /// Numbered keys must scatter like random ones. If they took turns, all shards would fill up and
@@ -22,7 +27,7 @@ pub(crate) fn shard_of(key: &str) -> usize {
     (key.bytes().fold(0, mix) >> 32) as usize % SHARDS
 }
 
-impl Counters {
+impl<T> ByKey<T> {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
@@ -60,13 +65,17 @@ impl Counters {
         shard.is_some_and(|shard| index / SHARDS < shard.len())
     }
 
-    pub(crate) fn at(&mut self, index: usize) -> Option<(&str, &mut Counter)> {
-        let shard = self.shards.get_mut(index % SHARDS)?;
-        let (key, counter) = shard.get_index_mut(index / SHARDS)?;
-        Some((key, counter))
+    pub(crate) fn get(&self, key: &str) -> Option<&T> {
+        self.shards.get(shard_of(key))?.get(key)
     }
 
-    pub(crate) fn get_or_add(&mut self, key: &str, new: impl FnOnce() -> Counter) -> &mut Counter {
+    pub(crate) fn at(&mut self, index: usize) -> Option<(&str, &mut T)> {
+        let shard = self.shards.get_mut(index % SHARDS)?;
+        let (key, item) = shard.get_index_mut(index / SHARDS)?;
+        Some((key, item))
+    }
+
+    pub(crate) fn get_or_add(&mut self, key: &str, new: impl FnOnce() -> T) -> &mut T {
         if let Some(index) = self.index_of(key) {
             return &mut self.shards[index % SHARDS][index / SHARDS];
         }
@@ -76,6 +85,12 @@ impl Counters {
         }
         self.len += 1;
         self.shards[shard].entry(key.into()).or_insert_with(new)
+    }
+
+    pub(crate) fn remove_key(&mut self, key: &str) {
+        if let Some(index) = self.index_of(key) {
+            self.remove(index);
+        }
     }
 
     pub(crate) fn remove(&mut self, index: usize) {
@@ -90,7 +105,7 @@ impl Counters {
     }
 }
 
-/// A walk over counters that calls may interrupt. It goes from the newest back, so it misses none,
+/// A walk that calls may interrupt. It goes from the newest back, so it misses none,
 /// whatever is added meanwhile. Only a removal can make it meet one twice.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Walk {
@@ -104,9 +119,9 @@ impl Walk {
         self.end.unwrap_or(0)
     }
 
-    pub(super) fn next(&mut self, counters: &Counters) -> Option<usize> {
-        let end = self.end.unwrap_or_else(|| counters.end());
-        let index = (0..end).rfind(|index| counters.has(*index));
+    pub(super) fn next<T>(&mut self, items: &ByKey<T>) -> Option<usize> {
+        let end = self.end.unwrap_or_else(|| items.end());
+        let index = (0..end).rfind(|index| items.has(*index));
         self.end = Some(index.unwrap_or(0));
         index
     }

@@ -1,0 +1,163 @@
+//! `fair_by`, as self-clocked fair queueing.
+//!
+//! A call takes up some seconds of the limit that tenants are short of. Divided by its tenant's
+//! weight, that is its length. It starts at the limit's clock, or after its tenant's other calls,
+//! and calls are served in the order in which they finish. A grant moves the clock to its finish,
+//! so a tenant that was idle has saved nothing up.
+
+use std::time::Duration;
+
+use super::demand::{Demand, Demands, Id, id, paid_checks};
+use super::group::Group;
+use super::waiters::Waiter;
+use crate::ledger::accounts::{AccountId, Accounts};
+use crate::ledger::adapt;
+use crate::ledger::admission::{Candidate, Check, Constraint, Held};
+use crate::ledger::call::{Call, Reason};
+use crate::ledger::quotas::Quotas;
+use crate::ledger::state::key;
+use crate::ledger::time::{MILLISECOND, SECOND};
+
+/// How long a limit counts as scarce after the last wait for it has ended.
+const SCARCE_FOR: Duration = SECOND.saturating_mul(10);
+
+/// Seconds of service for a weight of 1. The bits of a float that is not negative sort as it does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct VirtualTime(u64);
+
+impl VirtualTime {
+    pub(crate) const NEVER: Self = Self(f64::INFINITY.to_bits());
+
+    fn after(self, seconds: f64) -> Self {
+        Self((f64::from_bits(self.0) + seconds).to_bits())
+    }
+}
+
+/// Whose call it is. All calls without `fair_by` have one tenant.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenant<'a> {
+    label: &'a str,
+    pub name: &'a str,
+    pub weight: f64,
+}
+
+impl<'a> Tenant<'a> {
+    pub(crate) fn of(accounts: &'a Accounts, target: AccountId, call: &'a Call) -> Self {
+        let mut policies = accounts.with_members(target).map(|it| &it.policy);
+        let found = policies.find_map(|policy| Some((policy.fair_by.as_deref()?, policy)));
+        let label = found.map_or("", |(label, _)| label);
+        let name = found
+            .and_then(|_| key::value(label, &call.labels))
+            .unwrap_or_default();
+        let weight = found.and_then(|(_, policy)| policy.weights.get(name));
+        Self {
+            label,
+            name,
+            weight: weight.copied().unwrap_or(1.0),
+        }
+    }
+
+    /// Whether other tenants' calls can meet the same constraint.
+    fn shares(&self, check: &Check, accounts: &Accounts) -> bool {
+        !matches!(check.constraint, Constraint::LabelPause(..))
+            && !check.per(accounts).iter().any(|it| it == self.label)
+    }
+}
+
+/// A call's place among the tenants.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    /// One tenant's calls of one priority that meet the same constraints.
+    pub lane: Id,
+    /// One tenant's calls of one priority that are short of the same limit.
+    pub tenant: Id,
+    pub clock: VirtualTime,
+    pub start: VirtualTime,
+    length: f64,
+}
+
+impl Share {
+    pub(crate) fn new(
+        quotas: &mut Quotas,
+        group: &Group,
+        call: &Call,
+        target: AccountId,
+        candidates: &[Candidate],
+    ) -> Self {
+        let Quotas {
+            accounts, state, ..
+        } = quotas;
+        let (tenant, now) = (Tenant::of(accounts, target, call), state.now().at);
+        let demand = |check: &Check| group.demands.get(&check.constraint, call.priority);
+        let shared = paid_checks(candidates).filter(|check| tenant.shares(check, accounts));
+        let mut checks: Vec<_> = shared.map(|check| (check, demand(check))).collect();
+        let is_scarce =
+            |(_, demand): &(_, Option<&Demand>)| demand.is_some_and(|it| it.scarce_until > now);
+        let is_any_scarce = checks.iter().any(is_scarce);
+        checks.retain(|it| !is_any_scarce || is_scarce(it));
+
+        let lengths = checks
+            .iter()
+            .filter_map(|(check, _)| match &check.constraint {
+                Constraint::Counter(set, key) => Some(state.set(*set)?.seconds_taken(
+                    key,
+                    check.cost,
+                    check.terms(accounts),
+                )),
+                Constraint::Pause(id, key) => adapt::gap_after(&accounts[*id], state, key, call),
+                Constraint::LabelPause(..) => None,
+            });
+        // A daily limit with room to spare must not outweigh the one that will hold the call.
+        let seconds = lengths.reduce(if is_any_scarce { f64::max } else { f64::min });
+        let clocks = checks
+            .iter()
+            .filter_map(|(_, demand)| Some(demand.as_ref()?.clock));
+        let clock = clocks.max().unwrap_or_default();
+        let widest = checks
+            .iter()
+            .min_by_key(|(check, _)| check.per(accounts).len());
+        let own = id((
+            call.priority,
+            tenant.name,
+            widest.map(|(check, _)| &check.constraint),
+        ));
+        let lane = paid_checks(candidates).fold(id((call.priority, tenant.name)), |lane, check| {
+            id((lane, &check.constraint))
+        });
+        Self {
+            lane,
+            tenant: own,
+            clock,
+            start: group
+                .lanes
+                .last_head(own)
+                .map_or(clock, |(finish, _)| finish.max(clock)),
+            length: seconds.unwrap_or(MILLISECOND.as_secs_f64()) / tenant.weight,
+        }
+    }
+
+    pub(crate) fn finish(&self) -> VirtualTime {
+        self.start.after(self.length)
+    }
+}
+
+/// Notes the limit that holds one of the waiter's candidates the longest.
+pub(crate) fn note_scarce(
+    demands: &mut Demands,
+    quotas: &Quotas,
+    waiter: &Waiter,
+    candidate: usize,
+    held: &Held,
+) {
+    let of_limits = held.0[candidate]
+        .iter()
+        .filter(|it| matches!(it.reason, Reason::RateLimit | Reason::InFlight));
+    let Some(longest) = of_limits.max_by_key(|it| it.retry_after()) else {
+        return;
+    };
+    let constraint = &waiter.candidates[candidate].checks[longest.check].constraint;
+    if let Some(demand) = demands.get_mut(constraint, waiter.call.priority) {
+        let until = quotas.state.now().at + longest.wait + SCARCE_FOR;
+        demand.scarce_until = demand.scarce_until.max(until);
+    }
+}

@@ -44,6 +44,15 @@ test("the bar, the plots and the counts follow grants and denials", async (t) =>
   });
 });
 
+test("a spent limit that is not enforced is marked, and holds nothing back", async (t) => {
+  const server = await serve(t, "providers.api.limits = [{ rate = '1/hour', enforce = false }]");
+  await spend(server, 2);
+  await visit(server, async (page) => {
+    await shows(page.locator(".note"), /^not enforced · 1 over/);
+    await shows(page.locator(".card .badge"), "Has room");
+  });
+});
+
 test("the page opens with what happened before", async (t) => {
   const server = await serve(t, FOUR);
   await sampled(server, 0);

@@ -84,7 +84,13 @@ async fn counters(trial: &mut Trial<'_>, size: usize) -> Result<()> {
 
     let reset = async || {
         let provider = "api".into();
-        subject.admin().reset(ResetRequest { provider }).await?;
+        subject
+            .admin()
+            .reset(ResetRequest {
+                provider,
+                ..Default::default()
+            })
+            .await?;
         let used = subject.last_limit("api").await?.used();
         ensure!(used == 0, "{used} is still used");
         Ok(())

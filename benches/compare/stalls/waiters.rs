@@ -83,7 +83,13 @@ async fn while_they_wait(trial: &mut Trial<'_>, subject: &Subject, size: usize) 
     let pause = async || {
         pause_for(subject, MAX_WAIT_MS / 10).await?;
         let provider = "api".into();
-        subject.admin().resume(ResumeRequest { provider }).await?;
+        subject
+            .admin()
+            .resume(ResumeRequest {
+                provider,
+                ..Default::default()
+            })
+            .await?;
         Ok(())
     };
     trial.once("pause", subject, pause).await?;
@@ -122,6 +128,7 @@ async fn pause_for(subject: &Subject, duration_ms: u32) -> Result<()> {
     let pause = PauseRequest {
         provider: "api".into(),
         duration_ms,
+        ..Default::default()
     };
     subject.admin().pause(pause).await?;
     Ok(())

@@ -26,14 +26,19 @@ macro_rules! on_every_backend {
 }
 
 mod admin;
+mod admin_http;
+mod amounts;
 mod backends;
+mod customers;
 mod errors;
 mod http;
 mod learning;
 mod limits;
 mod pools;
 mod reports;
+mod sharing;
 mod streams;
+mod unenforced;
 mod waiting;
 
 use std::any::Any;

@@ -1,13 +1,15 @@
 //! One name for several providers.
 
 use super::Backend;
-use crate::support::{Ask, SHIPPED, call, done, served};
+use crate::support::{Ask, SHIPPED, call, done, responded, served};
 
 on_every_backend!(
     a_pool_overflows_to_its_next_member_and_keeps_each_user_polite,
     a_full_pool_gives_its_shortest_wait,
     a_member_that_the_cost_can_never_fit_is_passed_over,
     a_pool_s_waiter_takes_the_first_member_to_have_room,
+    a_spread_pool_fills_its_members_evenly,
+    a_rule_makes_a_pool_pass_over_a_member_that_fails,
 );
 
 const UNEVEN: &str = "
@@ -65,4 +67,37 @@ async fn a_pool_s_waiter_takes_the_first_member_to_have_room(backend: Backend) {
     let waiter = caller.enqueue(call("any").patient()).await;
     service.caller().await.report(done(&second)).await;
     assert_eq!(served(waiter).await.provider, "b");
+}
+
+async fn a_spread_pool_fills_its_members_evenly(backend: Backend) {
+    let config = "
+        providers.a.limits = ['10/hour']
+        providers.b.limits = ['30/hour']
+        pools.any = { providers = ['a', 'b'], strategy = 'spread' }";
+    let service = backend.start(config).await;
+    let caller = service.caller().await;
+    assert_eq!(caller.burst(call("any"), 20).await, 20);
+    assert_eq!(
+        [caller.used("a").await, caller.used("b").await],
+        [[5], [15]]
+    );
+    assert_eq!(caller.burst(call("any"), 30).await, 20);
+}
+
+async fn a_rule_makes_a_pool_pass_over_a_member_that_fails(backend: Backend) {
+    let config = "
+        providers.a = { limits = ['99/hour'], responses = [{ status = '5xx', pause = '5min' }] }
+        providers.b.limits = ['5/hour']
+        providers.c.limits = ['99/hour']
+        pools.any.providers = ['a', 'b', 'c']";
+    let service = backend.start(config).await;
+    let caller = service.caller().await;
+    let mut chosen = String::new();
+    for _ in 0..10 {
+        let grant = caller.granted(call("any")).await;
+        let status = if grant.provider == "a" { 503 } else { 200 };
+        caller.report(responded(&grant, status, &[])).await;
+        chosen += &grant.provider;
+    }
+    assert_eq!(chosen, "abbbbbcccc");
 }

@@ -1,6 +1,6 @@
 //! The subcommands that call a running server.
 
-use crate::support::{Ended, Job, ONE_SLOT, SHIPPED, Server, Setup, call, done, run};
+use crate::support::{Ended, Job, ONE_SLOT, SHIPPED, Server, Setup, TENANTS, call, done, run};
 
 const LLM: &str = "providers.llm.limits = [
     { name = 'tph', rate = '1000 tokens/hour', per = ['model'] },
@@ -71,6 +71,65 @@ async fn pause_resume_and_reset_take_effect() {
 }
 
 #[tokio::test]
+async fn commands_with_a_label_act_on_one_customer() {
+    let server = Setup::new(TENANTS).start();
+    let other = cli(
+        &server,
+        "acquire api --label tenant=other --cost requests=2",
+    )
+    .await;
+    other.assert_prints(0, "granted");
+    for (line, code, words) in [
+        ("pause api", 0, "paused api tenant=acme until resumed"),
+        ("acquire api", 75, "api is paused"),
+        ("resume api", 0, "resumed api tenant=acme"),
+        (
+            "set-limit api each 9",
+            0,
+            "set each of api tenant=acme to 9 until cleared",
+        ),
+        ("acquire api --cost requests=7", 0, "granted"),
+        ("set-limit api each 8 --for 7d", 0, "to 8 for 7d"),
+        ("status api", 0, "7/8"),
+        ("clear-limit api each", 0, "cleared each of api tenant=acme"),
+        ("status api", 0, "7/2"),
+        ("reset api", 0, "reset api tenant=acme"),
+        ("status api", 0, "0/2"),
+    ] {
+        let ended = cli(&server, &format!("{line} --label tenant=acme")).await;
+        ended.assert_prints(code, words);
+    }
+    let other = cli(&server, "acquire api --label tenant=other").await;
+    other.assert_prints(75, "each of api has no room");
+}
+
+#[tokio::test]
+async fn acquire_defers_and_keeps_its_notes_off_stdout() {
+    let config =
+        "providers.api.limits = [{ name = 'trial', rate = '1/day', enforce = false }, '2/hour']
+        providers.hourly.limits = ['1/hour']";
+    let server = Setup::new(config).start();
+    assert_eq!(cli(&server, "acquire api").await.stderr, "");
+    server.pause("api", 0).await.unwrap();
+    let patient = Job::spawn(server.subcommand().args(["acquire", "api", "--wait", "1h"]));
+    server.caller().await.await_waiters("api", 1).await;
+    let impatient = cli(&server, "acquire api --wait 20ms").await;
+    assert!(impatient.stderr.starts_with("waited "), "{impatient:?}");
+    server.resume("api").await.unwrap();
+    let grant = patient.end().await;
+    assert_eq!((grant.code, &*grant.stdout), (Some(0), "granted api\n"));
+    assert!(grant.stderr.starts_with("waited "), "{grant:?}");
+    assert!(grant.stderr.ends_with("\nwould deny: trial\n"), "{grant:?}");
+
+    let mut turns = Vec::new();
+    for _ in 0..3 {
+        turns.push(cli(&server, "acquire hourly --defer").await.stdout);
+    }
+    let is_second_turn = ["retry in 2h", "retry in 1h 59min"].map(|it| turns[2].contains(it));
+    assert!(is_second_turn.contains(&true), "{turns:?}");
+}
+
+#[tokio::test]
 async fn a_refused_call_exits_1_and_a_bad_command_line_exits_2() {
     let server = Setup::new(LLM).start();
     for (line, code, words) in [
@@ -87,6 +146,20 @@ async fn a_refused_call_exits_1_and_a_bad_command_line_exits_2() {
         ("acquire llm --wait 5", 2, "--wait"),
         ("pause llm --for 0", 2, "leave --for out"),
         ("pause llm --for 50d", 2, "49 days"),
+        ("reset llm --label modle=a", 1, r#"no label "modle""#),
+        ("reset lmm --label model=a", 1, "nearest"),
+        ("pause llm --label model=", 1, "is empty"),
+        ("pause llm --label model=a --label model=b", 1, "twice"),
+        ("set-limit llm tph 5", 1, r#"the label "model""#),
+        (
+            "set-limit llm tph 5 --label model=a --burst 2",
+            1,
+            "no bucket",
+        ),
+        ("set-limit llm tph 5 --burst 0", 2, "--burst"),
+        ("set-limit llm tph 5 --for 0", 2, "leave --for out"),
+        ("set-limit llm tph", 2, "<AMOUNT>"),
+        ("clear-limit llm tpm", 1, r#"its limits are ["tph"]"#),
         ("stats", 2, "stats"),
     ] {
         cli(&server, line).await.assert_complains(code, words);

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::support::{SHIPPED, Setup, call, run};
+use crate::support::{SHIPPED, Setup, TENANTS, call, run};
 
 fn empty_folder() -> Setup {
     let setup = Setup::new("");
@@ -48,6 +48,46 @@ async fn check_explains_the_limits_and_writes_nothing() {
     let by_flag = run(setup.binary().args(["check", "--limit", "c=7 per day"])).await;
     by_flag.assert_prints(0, "provider c");
     assert!(!by_flag.stdout.contains("providerA"));
+}
+
+#[tokio::test]
+async fn check_warns_of_what_looks_right_and_is_not() {
+    for (config, words) in [
+        (TENANTS, "a 429 for one pauses all"),
+        (
+            "providers.api.limits = [{ rate = '1/s', match = { plan = 'free' } }]",
+            "meets no limit",
+        ),
+        (
+            "providers.api.limits = [
+                { rate = '10/day', per = ['tenant'], match = { plan = 'free' } },
+                { rate = '20/day', per = ['tenant'], match = { plan = 'pro' } },
+            ]",
+            "starts with no usage",
+        ),
+        (
+            "providers.api = { fair_by = 'tenant', limits = ['600/min'] }",
+            "set pace = true",
+        ),
+        (
+            "providers.api.limits = [{ rate = '2/min', reserve = '10%' }]",
+            "reserves nothing",
+        ),
+        (
+            "providers.a.limits = ['1/s']
+            providers.b.limits = ['1/s']
+            pools.any.providers = ['a', 'b']",
+            "while it answers 503",
+        ),
+    ] {
+        let checked = run(Setup::new(config).binary().arg("check")).await;
+        checked.assert_prints(0, "provider ");
+        let mut lines = checked.stderr.lines();
+        let is_warned = lines.any(|it| it.starts_with("warning: ") && it.contains(words));
+        assert!(is_warned, "no {words:?} in {checked:#?}");
+    }
+    let shipped = run(Setup::new(SHIPPED).binary().arg("check")).await;
+    assert_eq!((shipped.code, &*shipped.stderr), (Some(0), ""));
 }
 
 #[tokio::test]

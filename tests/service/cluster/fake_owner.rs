@@ -20,6 +20,7 @@ use crate::security::raw::framed;
 use crate::support::{Server, Setup, Valkey};
 
 pub struct FakeOwner {
+    pub address: String,
     state: Arc<State>,
     setup: Setup,
     _running: (Server, Valkey, AbortOnDropHandle<()>),
@@ -51,6 +52,7 @@ impl FakeOwner {
         let setup = Setup::new(&(idle.collect::<String>() + HOURLY)).on(&valkey.url());
         let holder = setup.clone().args(&["--advertise", &address]);
         Self {
+            address,
             state,
             setup,
             _running: (holder.start_ready().await, valkey, task),

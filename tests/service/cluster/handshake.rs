@@ -159,6 +159,32 @@ async fn streams_and_http_are_refused_a_field_that_the_owner_lacks() {
     assert_eq!(owner.take_received(), []);
 }
 
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_command_for_one_customer_never_reaches_the_first_release() {
+    let owner = FakeOwner::start().await;
+    let follower = owner.follower(None).await;
+    let reset = follower.reset_for("api", ACME).await;
+    assert_fails(reset, Code::Unimplemented, "Reset.labels");
+    for command in ["pause", "resume", "reset"] {
+        let words = [command, "api", "--label", "tenant=acme"];
+        let refusal = run(follower.subcommand().args(words)).await;
+        refusal.assert_complains(1, "does not know --label");
+        assert_eq!(owner.take_received(), []);
+
+        // The fake answers the probe itself, as a single server of that release would.
+        owner.refuse_next(Status::unimplemented(""));
+        let direct = run(follower
+            .subcommand()
+            .args(words)
+            .args(["--addr", &owner.address]))
+        .await;
+        direct.assert_complains(1, "does not know --label");
+        let [(path, _)] = owner.take_received().try_into().unwrap();
+        assert_eq!(path, rpc::CLEAR_LIMIT);
+    }
+}
+
 /// What an owner announces, its refusal, and whether that says that the call had no effect.
 fn refusals() -> [(Option<String>, Status, bool); 5] {
     [

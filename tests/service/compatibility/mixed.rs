@@ -95,3 +95,28 @@ async fn commands_through_a_follower(owner_build: &Build, follower_build: &Build
         assert_eq!(ended.code, Some(code), "{subcommand}: {ended:?}");
     }
 }
+
+#[tokio::test]
+#[ignore = "run by tests/compatibility/check"]
+async fn a_reset_of_one_customer_is_refused_wherever_the_first_release_is_on_its_way() {
+    let first = &releases()[0].build;
+    for (owner, follower) in [(first, &THIS_BUILD), (&THIS_BUILD, first)] {
+        let valkey = Valkey::start(&[]).await;
+        let setup = Setup::new(TENANTS).on(&valkey.url());
+        let owner = owner.on(&setup).start_ready().await;
+        let follower = follower.on(&setup).start_ready().await;
+        let caller = owner.caller().await;
+        caller.granted(tenant("other")).await;
+        let words = [
+            "reset",
+            "api",
+            "--label",
+            "tenant=acme",
+            "--addr",
+            &follower.grpc,
+        ];
+        let refusal = run(setup.binary().args(words)).await;
+        refusal.assert_complains(1, "does not know --label");
+        assert_eq!(caller.used("api").await, [1]);
+    }
+}

@@ -7,7 +7,7 @@ use tonic::Code::{self, PermissionDenied, Unauthenticated};
 
 use super::raw::{ACQUIRE, Raw, framed};
 use super::*;
-use crate::support::{Reply, call, outcome, tagged};
+use crate::support::{Reply, amount, call, outcome, tagged};
 
 struct Rpc {
     path: String,
@@ -45,6 +45,10 @@ async fn connect(server: &Server, token: Option<&str>) -> Raw {
 
 async fn try_rpc(server: &Server, rpc: &Rpc, token: Option<&str>, provider: &str) -> Code {
     let mut message = Vec::new();
+    if rpc.path.ends_with("Limit") {
+        // ClearLimit reads the same bytes, and skips the amount.
+        message = amount("", "100/hour", &[], 100).encode_to_vec();
+    }
     match rpc.provider_field {
         Some(field) => prost::encoding::string::encode(field, &provider.into(), &mut message),
         None => {
@@ -154,15 +158,24 @@ async fn routes(server: &Server) -> Vec<String> {
     let words: Vec<_> = words.split(' ').collect();
     let routes = words.windows(2).filter(|pair| pair[1].starts_with('/'));
     let routes: Vec<_> = routes.map(|pair| pair.join(" ")).collect();
-    assert!(routes.len() >= 4, "{routes:?}");
+    assert!(routes.len() >= 11, "{routes:?}");
     routes
+}
+
+fn body(route: &str, provider: &str) -> String {
+    let more = match route {
+        "POST /v1/admin/set-limit" => r#", "limit": "100/hour", "amount": 100"#,
+        "POST /v1/admin/clear-limit" => r#", "limit": "100/hour""#,
+        _ => "",
+    };
+    format!(r#"{{"provider": "{provider}"{more}}}"#)
 }
 
 #[tokio::test]
 async fn every_route_but_health_and_the_page_needs_a_token() {
     let server = guarded();
-    let (mine, theirs) = (r#"{"provider":"mine"}"#, r#"{"provider":"theirs"}"#);
     for route in routes(&server).await {
+        let (mine, theirs) = (&body(&route, "mine"), &body(&route, "theirs"));
         let is_open = ["GET /healthz", "GET /"].contains(&route.as_str());
         for reply in [
             server.fetch(&route, mine).await,
@@ -170,9 +183,14 @@ async fn every_route_but_health_and_the_page_needs_a_token() {
         ] {
             assert_eq!(reply.status, if is_open { 200 } else { 401 }, "{route}");
         }
-        for token in [CALLER, ADMIN, MY_CALLER] {
+        for token in [CALLER, ADMIN, MY_CALLER, MY_ADMIN] {
+            let is_refused = route.contains("/admin/") && [CALLER, MY_CALLER].contains(&token);
             let reply = fetch_as(&server, token, &route, mine).await;
-            assert_eq!(reply.status, 200, "{route} by {token}");
+            assert_eq!(
+                reply.status,
+                if is_refused { 403 } else { 200 },
+                "{route} by {token}"
+            );
         }
         let reply = fetch_as(&server, MY_ADMIN, &route, theirs).await;
         match route.starts_with("POST") {
@@ -222,6 +240,8 @@ fn subcommands_take_a_token_from_a_variable_or_a_file() {
         "pause mine",
         "resume mine",
         "reset mine",
+        "set-limit mine 100/hour 5",
+        "clear-limit mine 100/hour",
     ] {
         assert_stops(cli(&server, &[], words), "needs a token; set QUOTA_TOKEN");
         assert_stops(

@@ -151,16 +151,17 @@ async fn not_found_suggests_no_name_to_a_limited_token() {
         MY_ADMIN,
         PauseRequest {
             provider,
-            duration_ms: 0,
+            ..Default::default()
         },
     );
     assert_unnamed(server.admin().await.pause(pause).await.unwrap_err());
     for route in [
         "POST /v1/acquire",
         "POST /v1/report",
+        "POST /v1/admin/reset",
         "GET /v1/status?provider=ghost",
     ] {
-        let reply = fetch_as(&server, MY_CALLER, route, r#"{"provider":"ghost"}"#).await;
+        let reply = fetch_as(&server, MY_ADMIN, route, r#"{"provider":"ghost"}"#).await;
         assert_eq!(reply.status, 404);
         assert!(!reply.body.contains("neighbour"), "{reply:?}");
     }
@@ -171,7 +172,7 @@ async fn a_limited_tokens_request_ids_collide_with_no_other_providers() {
     let server = guarded();
     let pause = PauseRequest {
         provider: "mine".into(),
-        duration_ms: 0,
+        ..Default::default()
     };
     server
         .admin()

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use quota_arbiter::wire::v1::quota_service_client::QuotaServiceClient;
 use quota_arbiter::wire::v1::{
-    AcquireRequest, AcquireResponse, GetStatusRequest, ProviderStatus, ReportRequest,
+    AcquireRequest, AcquireResponse, GetStatusRequest, LimitStatus, ProviderStatus, ReportRequest,
     ReportResponse,
 };
 use tokio::task::JoinHandle;
@@ -90,6 +90,12 @@ impl Caller {
 
     pub async fn status(&self, provider: &str) -> ProviderStatus {
         self.statuses(provider, &[]).await.unwrap().remove(0)
+    }
+
+    /// The provider's first limit, for the counter that the labels pick.
+    pub async fn limit(&self, provider: &str, labels: &[(&str, &str)]) -> LimitStatus {
+        let mut statuses = self.statuses(provider, labels).await.unwrap();
+        statuses.remove(0).limits.remove(0)
     }
 
     /// What counts against each of the provider's limits.

@@ -13,6 +13,7 @@ mod web;
 
 use quota_arbiter::wire::v1::AcquireRequest;
 
+pub use admin::amount;
 pub use caller::*;
 pub use calls::*;
 pub use job::*;
@@ -25,6 +26,15 @@ pub use web::Reply;
 pub const SHIPPED: &str = include_str!("../../../quota.toml");
 /// Room comes only when a test reports the grant that holds the slot.
 pub const ONE_SLOT: &str = "providers.api.limits = [{ in_flight = 1, lease = '1h' }]";
+/// Each tenant has a counter of its own.
+pub const TENANTS: &str =
+    "providers.api.limits = [{ name = 'each', rate = '2/hour', per = ['tenant'] }]";
+pub const ACME: &[(&str, &str)] = &[("tenant", "acme")];
+
+/// A call to `api`.
+pub fn tenant(name: &str) -> AcquireRequest {
+    call("api").label("tenant", name)
+}
 
 pub fn call(provider: &str) -> AcquireRequest {
     AcquireRequest {

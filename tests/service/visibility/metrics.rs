@@ -131,6 +131,42 @@ async fn callers_cannot_add_a_series() {
 }
 
 #[tokio::test]
+async fn would_deny_starts_at_0_and_customers_add_no_series() {
+    let config = "providers.whole = { limits = ['9/hour'], enforce = false }
+        providers.api.limits = [
+            '999/hour',
+            { name = 'each', rate = '1/hour', per = ['tenant'], enforce = false },
+        ]";
+    let server = Setup::new(config).start();
+    let (caller, before) = (server.caller().await, server.scrape().await);
+    before.assert_has(
+        r#"quota_would_deny_total{provider="api",limit="each"} 0
+        quota_would_deny_total{provider="whole",limit="9/hour"} 0
+        quota_would_deny_total{provider="whole",limit="adapt"} 0
+        quota_would_deny_total{provider="whole",limit="labels"} 0
+        quota_would_deny_total{provider="whole",limit="pause"} 0"#,
+    );
+    let series = before
+        .0
+        .keys()
+        .filter(|it| it.starts_with("quota_would_deny"));
+    assert_eq!(series.count(), 5);
+
+    for name in (0..20).map(|number| format!("tenant{number}")) {
+        let labels = &[("tenant", &*name)];
+        server
+            .set_limit(amount("api", "each", labels, 2))
+            .await
+            .unwrap();
+        assert_eq!(caller.burst(tenant(&name), 5).await, 5);
+        server.pause_for("api", labels, 0).await.unwrap();
+    }
+    let after = server.scrape().await;
+    assert!(before.0.keys().eq(after.0.keys()), "{:#?}", after.0);
+    after.assert_has(r#"quota_would_deny_total{provider="api",limit="each"} 60"#);
+}
+
+#[tokio::test]
 async fn counts_outlast_a_reload_and_a_broken_file_shows() {
     let server = Setup::new(ONE_SLOT).start();
     server.caller().await.granted(call("api")).await;
@@ -156,7 +192,7 @@ async fn counts_outlast_a_reload_and_a_broken_file_shows() {
 
 /// Every metric appears, under names that are awkward to write.
 async fn full_scrape() -> String {
-    let server = names::spent_server().await;
+    let server = names::server_with_every_metric().await;
     server.fetch("GET /metrics", "").await.body
 }
 

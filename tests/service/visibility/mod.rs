@@ -1,5 +1,6 @@
 //! What an operator sees and changes while the server runs.
 
+mod logs;
 mod metrics;
 mod names;
 mod reload;

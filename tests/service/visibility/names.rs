@@ -16,8 +16,19 @@ fn config() -> String {
 }
 
 /// After one grant, and one wait that ran out.
-pub async fn spent_server() -> Server {
-    let server = Setup::new(&config()).start();
+async fn spent_server() -> Server {
+    spend(Setup::new(&config()).start()).await
+}
+
+/// The same, with an unenforced provider of a like name.
+pub async fn server_with_every_metric() -> Server {
+    let trial = config()
+        .replacen("<b>", "<i>", 1)
+        .replace("refund", "enforce = false, refund");
+    spend(Setup::new(&format!("{}\n{trial}", config())).start()).await
+}
+
+async fn spend(server: Server) -> Server {
     let caller = server.caller().await;
     let ask = call(NAME).label(NAME, NAME).cost(NAME, 1);
     caller.granted(ask.clone()).await;
@@ -66,12 +77,21 @@ async fn logs_of_every_mention(server: Server) -> Vec<String> {
     until("the reload", async || server.pause(NAME, 0).await.is_ok()).await;
     server.resume(NAME).await.unwrap();
     server.reset(NAME).await.unwrap();
+    let labels = &[(NAME, NAME)];
+    server.pause_for(NAME, labels, 0).await.unwrap();
+    server.resume_for(NAME, labels).await.unwrap();
+    server.reset_for(NAME, labels).await.unwrap();
+    server
+        .set_limit(amount(NAME, NAME, labels, 2))
+        .await
+        .unwrap();
+    server.clear_limit(NAME, NAME, labels).await.unwrap();
     server.save_config(&config().replace("1/hour", "1/huor"));
     server.await_log("huor").await;
     server.save_config(&format!("{}\n{} = 1", config(), json!(NAME)));
     server.await_log("quota.toml:3").await;
     let logs = server.logs();
-    assert!(logs.matches("quota_forged").count() >= 5, "{logs}");
+    assert!(logs.matches("quota_forged").count() >= 17, "{logs}");
     assert!(
         !logs.contains(['\r', '\u{1b}', '\u{2028}', '\u{202e}']),
         "{logs}"

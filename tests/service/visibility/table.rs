@@ -56,3 +56,13 @@ async fn the_longest_labels_fit() {
         .await;
     assert!(rows(&server)[1][1].len() > usize::from(u16::MAX));
 }
+
+#[tokio::test]
+async fn an_unenforced_limit_is_marked() {
+    let config = "providers.api.limits = [{ rate = '1/hour', enforce = false }, '9/hour']";
+    let rows = rows(&Setup::new(config).start());
+    assert_eq!(
+        [&rows[1][1], &rows[2][1]],
+        ["1/hour (not enforced)", "9/hour"]
+    );
+}

@@ -121,6 +121,7 @@ impl Client {
                 max_wait_ms: wire::millis(wait),
                 priority: call.priority,
                 request_id: request_id.to_string(),
+                defer: false,
             };
             self.0.connection.acquire(request, left)
         };

@@ -102,6 +102,10 @@ const (
 	// The rate has `?` for its amount, and no header has told. The capacity is then
 	// 10^15 + 1, which holds no call back.
 	AmountSource_AMOUNT_SOURCE_UNKNOWN AmountSource = 3
+	// One of the limit's `overrides`.
+	AmountSource_AMOUNT_SOURCE_OVERRIDE AmountSource = 4
+	// An operator's SetLimit.
+	AmountSource_AMOUNT_SOURCE_SET_LIMIT AmountSource = 5
 )
 
 // Enum value maps for AmountSource.
@@ -111,12 +115,16 @@ var (
 		1: "AMOUNT_SOURCE_CONFIGURATION",
 		2: "AMOUNT_SOURCE_HEADER",
 		3: "AMOUNT_SOURCE_UNKNOWN",
+		4: "AMOUNT_SOURCE_OVERRIDE",
+		5: "AMOUNT_SOURCE_SET_LIMIT",
 	}
 	AmountSource_value = map[string]int32{
 		"AMOUNT_SOURCE_UNSPECIFIED":   0,
 		"AMOUNT_SOURCE_CONFIGURATION": 1,
 		"AMOUNT_SOURCE_HEADER":        2,
 		"AMOUNT_SOURCE_UNKNOWN":       3,
+		"AMOUNT_SOURCE_OVERRIDE":      4,
+		"AMOUNT_SOURCE_SET_LIMIT":     5,
 	}
 )
 
@@ -155,18 +163,22 @@ type AcquireRequest struct {
 	// What the call will cost at most, by unit, such as {"tokens": 1200}.
 	// "requests" is 1 unless given. Units that no limit counts are ignored.
 	Cost map[string]uint64 `protobuf:"bytes,2,rep,name=cost,proto3" json:"cost,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// Values for the limits' `per` and `match` labels, such as {"model": "large"}.
+	// Values for the labels that the configuration names, such as {"model": "large"}.
 	// An empty value counts as missing. Labels that nothing uses are ignored.
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How long to wait on the server for room. With 0 the answer comes at once.
 	// The wait ends just before the call's gRPC deadline at the latest.
 	MaxWaitMs uint32 `protobuf:"varint,4,opt,name=max_wait_ms,json=maxWaitMs,proto3" json:"max_wait_ms,omitempty"`
-	// Waiters are served by priority, higher first, and then by arrival.
+	// Waiters are served by priority, higher first, and then by arrival or fair share.
+	// Above 0, the call may use a limit's `reserve`.
 	Priority int32 `protobuf:"varint,5,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Makes an immediate retry safe: a duplicate joins the pending call, or gets the
 	// same grant, and charges once. This holds for 5 s after the grant, and until
 	// it is reported. Use a new random value for each provider call.
-	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// For a job that is rescheduled when it is denied: retry_after_ms is then its own
+	// turn, after the turns already given out. A turn is advice, and charges nothing.
+	Defer         bool `protobuf:"varint,7,opt,name=defer,proto3" json:"defer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,14 +255,22 @@ func (x *AcquireRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *AcquireRequest) GetDefer() bool {
+	if x != nil {
+		return x.Defer
+	}
+	return false
+}
+
 // A grant or a denial.
 type AcquireResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether the provider call may be made now. Always present.
 	Granted *bool `protobuf:"varint,1,opt,name=granted,proto3,oneof" json:"granted,omitempty"`
-	// On a denial, how long until a retry passes, given no other traffic; never 0.
-	// Behind waiters it is a lower bound. For a full in_flight limit or an
-	// open-ended pause it is a hint of at most 1000.
+	// On a denial, when to ask again; never 0. With nobody waiting, it is exact for a
+	// rate limit or a timed pause. Behind waiters it is an estimate that counts them,
+	// and with defer it is the call's own turn. For a full in_flight limit or an
+	// open-ended pause it is a guess.
 	RetryAfterMs uint32 `protobuf:"varint,2,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// On a grant, the provider to call: for a pool, the member that was chosen.
 	// On a denial, the provider or pool that holds the call back.
@@ -263,7 +283,12 @@ type AcquireResponse struct {
 	// "adapt" for the pace that `adapt` has set.
 	Limit string `protobuf:"bytes,6,opt,name=limit,proto3" json:"limit,omitempty"`
 	// On a grant under an in_flight limit, how long its slot lasts without a Report.
-	LeaseMs       uint32 `protobuf:"varint,7,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
+	LeaseMs uint32 `protobuf:"varint,7,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
+	// How long the call waited on the server, on a grant or a denial.
+	WaitedMs uint32 `protobuf:"varint,8,opt,name=waited_ms,json=waitedMs,proto3" json:"waited_ms,omitempty"`
+	// On a grant, the limits with `enforce = false` that would have denied or refused
+	// it. For a provider with that key, also "pause", "adapt" and "labels".
+	WouldDeny     []string `protobuf:"bytes,9,rep,name=would_deny,json=wouldDeny,proto3" json:"would_deny,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +370,20 @@ func (x *AcquireResponse) GetLeaseMs() uint32 {
 		return x.LeaseMs
 	}
 	return 0
+}
+
+func (x *AcquireResponse) GetWaitedMs() uint32 {
+	if x != nil {
+		return x.WaitedMs
+	}
+	return 0
+}
+
+func (x *AcquireResponse) GetWouldDeny() []string {
+	if x != nil {
+		return x.WouldDeny
+	}
+	return nil
 }
 
 // A batch of calls on a stream.
@@ -1032,7 +1071,7 @@ type ProviderStatus struct {
 	Paused bool `protobuf:"varint,5,opt,name=paused,proto3" json:"paused,omitempty"`
 	// How long that pause lasts. 0 while paused means until Resume.
 	PausedMs uint32 `protobuf:"varint,6,opt,name=paused_ms,json=pausedMs,proto3" json:"paused_ms,omitempty"`
-	// How many combinations of `pause_per` labels are paused.
+	// How many combinations of labels are paused, by throttles or by an operator.
 	PausedScopes uint32 `protobuf:"varint,7,opt,name=paused_scopes,json=pausedScopes,proto3" json:"paused_scopes,omitempty"`
 	// Grants so far. One through a pool counts for the pool and for the member.
 	Grants uint64 `protobuf:"varint,8,opt,name=grants,proto3" json:"grants,omitempty"`
@@ -1193,7 +1232,9 @@ type LimitStatus struct {
 	// How many counters a limit with `per` holds.
 	Counters uint32 `protobuf:"varint,8,opt,name=counters,proto3" json:"counters,omitempty"`
 	// Where the capacity comes from.
-	Source        AmountSource `protobuf:"varint,9,opt,name=source,proto3,enum=quota.v1.AmountSource" json:"source,omitempty"`
+	Source AmountSource `protobuf:"varint,9,opt,name=source,proto3,enum=quota.v1.AmountSource" json:"source,omitempty"`
+	// It has `enforce = false`, so it counts and holds no call back.
+	Unenforced    bool `protobuf:"varint,10,opt,name=unenforced,proto3" json:"unenforced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1291,13 +1332,23 @@ func (x *LimitStatus) GetSource() AmountSource {
 	return AmountSource_AMOUNT_SOURCE_UNSPECIFIED
 }
 
-// A pause to set. It replaces an earlier Pause.
+func (x *LimitStatus) GetUnenforced() bool {
+	if x != nil {
+		return x.Unenforced
+	}
+	return false
+}
+
+// A pause to set. It replaces an earlier Pause with the same labels.
 type PauseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A provider or pool.
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
 	// How long it lasts. 0 means until Resume.
-	DurationMs    uint32 `protobuf:"varint,2,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	DurationMs uint32 `protobuf:"varint,2,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	// Only calls with all these labels, such as {"tenant": "acme"}. Empty for every
+	// call. A label that the provider does not use is INVALID_ARGUMENT.
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1346,6 +1397,13 @@ func (x *PauseRequest) GetDurationMs() uint32 {
 	return 0
 }
 
+func (x *PauseRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // The pause is recorded.
 type PauseResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1387,7 +1445,10 @@ func (*PauseResponse) Descriptor() ([]byte, []int) {
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A provider or pool.
-	Provider      string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Only the pauses whose scope has all these labels. Empty for every pause. A
+	// label that the provider does not use is INVALID_ARGUMENT.
+	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1427,6 +1488,13 @@ func (x *ResumeRequest) GetProvider() string {
 		return x.Provider
 	}
 	return ""
+}
+
+func (x *ResumeRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 // The end of the pauses is recorded.
@@ -1470,7 +1538,10 @@ func (*ResumeResponse) Descriptor() ([]byte, []int) {
 type ResetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A provider or pool. A pool's members keep theirs.
-	Provider      string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Only the counters that have all these labels. Empty for every counter. Labels
+	// that no limit counts by are INVALID_ARGUMENT.
+	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1512,6 +1583,13 @@ func (x *ResetRequest) GetProvider() string {
 	return ""
 }
 
+func (x *ResetRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // The reset is recorded.
 type ResetResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1549,11 +1627,241 @@ func (*ResetResponse) Descriptor() ([]byte, []int) {
 	return file_quota_v1_quota_proto_rawDescGZIP(), []int{18}
 }
 
+// One counter's amount. It comes before the limit's header, overrides and own rate.
+type SetLimitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A provider or pool.
+	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// The limit's name, as GetStatus gives it.
+	Limit string `protobuf:"bytes,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// A value for each of the limit's `per` labels.
+	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In the limit's own unit and window, or calls at once. From 1 to 10^15.
+	Amount uint64 `protobuf:"varint,4,opt,name=amount,proto3" json:"amount,omitempty"`
+	// For a bucket, what it holds. With 0, the limit's own burst if that differs from
+	// its amount, and otherwise this amount.
+	Burst uint64 `protobuf:"varint,5,opt,name=burst,proto3" json:"burst,omitempty"`
+	// How long it lasts. 0 means until ClearLimit.
+	TtlMs         uint32 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetLimitRequest) Reset() {
+	*x = SetLimitRequest{}
+	mi := &file_quota_v1_quota_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetLimitRequest) ProtoMessage() {}
+
+func (x *SetLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_quota_v1_quota_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetLimitRequest.ProtoReflect.Descriptor instead.
+func (*SetLimitRequest) Descriptor() ([]byte, []int) {
+	return file_quota_v1_quota_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SetLimitRequest) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *SetLimitRequest) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *SetLimitRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *SetLimitRequest) GetAmount() uint64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *SetLimitRequest) GetBurst() uint64 {
+	if x != nil {
+		return x.Burst
+	}
+	return 0
+}
+
+func (x *SetLimitRequest) GetTtlMs() uint32 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+// The amount is recorded.
+type SetLimitResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetLimitResponse) Reset() {
+	*x = SetLimitResponse{}
+	mi := &file_quota_v1_quota_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetLimitResponse) ProtoMessage() {}
+
+func (x *SetLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_quota_v1_quota_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetLimitResponse.ProtoReflect.Descriptor instead.
+func (*SetLimitResponse) Descriptor() ([]byte, []int) {
+	return file_quota_v1_quota_proto_rawDescGZIP(), []int{20}
+}
+
+// Which counter's amount to undo. It is no error if it has none.
+type ClearLimitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A provider or pool.
+	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// The limit's name.
+	Limit string `protobuf:"bytes,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// A value for each of the limit's `per` labels.
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClearLimitRequest) Reset() {
+	*x = ClearLimitRequest{}
+	mi := &file_quota_v1_quota_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClearLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClearLimitRequest) ProtoMessage() {}
+
+func (x *ClearLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_quota_v1_quota_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClearLimitRequest.ProtoReflect.Descriptor instead.
+func (*ClearLimitRequest) Descriptor() ([]byte, []int) {
+	return file_quota_v1_quota_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ClearLimitRequest) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *ClearLimitRequest) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *ClearLimitRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// The end of the amount is recorded.
+type ClearLimitResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClearLimitResponse) Reset() {
+	*x = ClearLimitResponse{}
+	mi := &file_quota_v1_quota_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClearLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClearLimitResponse) ProtoMessage() {}
+
+func (x *ClearLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_quota_v1_quota_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClearLimitResponse.ProtoReflect.Descriptor instead.
+func (*ClearLimitResponse) Descriptor() ([]byte, []int) {
+	return file_quota_v1_quota_proto_rawDescGZIP(), []int{22}
+}
+
 var File_quota_v1_quota_proto protoreflect.FileDescriptor
 
 const file_quota_v1_quota_proto_rawDesc = "" +
 	"\n" +
-	"\x14quota/v1/quota.proto\x12\bquota.v1\"\xf1\x02\n" +
+	"\x14quota/v1/quota.proto\x12\bquota.v1\"\x87\x03\n" +
 	"\x0eAcquireRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x126\n" +
 	"\x04cost\x18\x02 \x03(\v2\".quota.v1.AcquireRequest.CostEntryR\x04cost\x12<\n" +
@@ -1561,13 +1869,14 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\vmax_wait_ms\x18\x04 \x01(\rR\tmaxWaitMs\x12\x1a\n" +
 	"\bpriority\x18\x05 \x01(\x05R\bpriority\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tR\trequestId\x1a7\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05defer\x18\a \x01(\bR\x05defer\x1a7\n" +
 	"\tCostEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb0\x02\n" +
 	"\x0fAcquireResponse\x12\x1d\n" +
 	"\agranted\x18\x01 \x01(\bH\x00R\agranted\x88\x01\x01\x12$\n" +
 	"\x0eretry_after_ms\x18\x02 \x01(\rR\fretryAfterMs\x12\x1a\n" +
@@ -1575,7 +1884,10 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\bgrant_id\x18\x04 \x01(\tR\agrantId\x12(\n" +
 	"\x06reason\x18\x05 \x01(\x0e2\x10.quota.v1.ReasonR\x06reason\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\tR\x05limit\x12\x19\n" +
-	"\blease_ms\x18\a \x01(\rR\aleaseMsB\n" +
+	"\blease_ms\x18\a \x01(\rR\aleaseMs\x12\x1b\n" +
+	"\twaited_ms\x18\b \x01(\rR\bwaitedMs\x12\x1d\n" +
+	"\n" +
+	"would_deny\x18\t \x03(\tR\twouldDenyB\n" +
 	"\n" +
 	"\b_granted\"<\n" +
 	"\x14AcquireStreamRequest\x12$\n" +
@@ -1650,7 +1962,7 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	" \x01(\x04R\tthrottles\x12\"\n" +
 	"\rout_of_credit\x18\v \x01(\bR\voutOfCredit\x12!\n" +
 	"\fadapted_rate\x18\f \x01(\x01R\vadaptedRate\x12%\n" +
-	"\x0eadapted_scopes\x18\r \x01(\rR\radaptedScopes\"\x8c\x03\n" +
+	"\x0eadapted_scopes\x18\r \x01(\rR\radaptedScopes\"\xac\x03\n" +
 	"\vLimitStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x1a\n" +
@@ -1660,45 +1972,85 @@ const file_quota_v1_quota_proto_rawDesc = "" +
 	"\x0eretry_after_ms\x18\x06 \x01(\rR\fretryAfterMs\x129\n" +
 	"\x06labels\x18\a \x03(\v2!.quota.v1.LimitStatus.LabelsEntryR\x06labels\x12\x1a\n" +
 	"\bcounters\x18\b \x01(\rR\bcounters\x12.\n" +
-	"\x06source\x18\t \x01(\x0e2\x16.quota.v1.AmountSourceR\x06source\x1a9\n" +
+	"\x06source\x18\t \x01(\x0e2\x16.quota.v1.AmountSourceR\x06source\x12\x1e\n" +
+	"\n" +
+	"unenforced\x18\n" +
+	" \x01(\bR\n" +
+	"unenforced\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_usedB\f\n" +
 	"\n" +
-	"_remaining\"K\n" +
+	"_remaining\"\xc2\x01\n" +
 	"\fPauseRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x1f\n" +
 	"\vduration_ms\x18\x02 \x01(\rR\n" +
-	"durationMs\"\x0f\n" +
-	"\rPauseResponse\"+\n" +
+	"durationMs\x12:\n" +
+	"\x06labels\x18\x03 \x03(\v2\".quota.v1.PauseRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x0f\n" +
+	"\rPauseResponse\"\xa3\x01\n" +
 	"\rResumeRequest\x12\x1a\n" +
-	"\bprovider\x18\x01 \x01(\tR\bprovider\"\x10\n" +
-	"\x0eResumeResponse\"*\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12;\n" +
+	"\x06labels\x18\x02 \x03(\v2#.quota.v1.ResumeRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x10\n" +
+	"\x0eResumeResponse\"\xa1\x01\n" +
 	"\fResetRequest\x12\x1a\n" +
-	"\bprovider\x18\x01 \x01(\tR\bprovider\"\x0f\n" +
-	"\rResetResponse*\x8d\x01\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12:\n" +
+	"\x06labels\x18\x02 \x03(\v2\".quota.v1.ResetRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x0f\n" +
+	"\rResetResponse\"\x82\x02\n" +
+	"\x0fSetLimitRequest\x12\x1a\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\tR\x05limit\x12=\n" +
+	"\x06labels\x18\x03 \x03(\v2%.quota.v1.SetLimitRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06amount\x18\x04 \x01(\x04R\x06amount\x12\x14\n" +
+	"\x05burst\x18\x05 \x01(\x04R\x05burst\x12\x15\n" +
+	"\x06ttl_ms\x18\x06 \x01(\rR\x05ttlMs\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x12\n" +
+	"\x10SetLimitResponse\"\xc1\x01\n" +
+	"\x11ClearLimitRequest\x12\x1a\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\tR\x05limit\x12?\n" +
+	"\x06labels\x18\x03 \x03(\v2'.quota.v1.ClearLimitRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +
+	"\x12ClearLimitResponse*\x8d\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11REASON_RATE_LIMIT\x10\x01\x12\x14\n" +
 	"\x10REASON_IN_FLIGHT\x10\x02\x12\x11\n" +
 	"\rREASON_PAUSED\x10\x03\x12\x11\n" +
 	"\rREASON_QUEUED\x10\x04\x12\x18\n" +
-	"\x14REASON_OUT_OF_CREDIT\x10\x05*\x83\x01\n" +
+	"\x14REASON_OUT_OF_CREDIT\x10\x05*\xbc\x01\n" +
 	"\fAmountSource\x12\x1d\n" +
 	"\x19AMOUNT_SOURCE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bAMOUNT_SOURCE_CONFIGURATION\x10\x01\x12\x18\n" +
 	"\x14AMOUNT_SOURCE_HEADER\x10\x02\x12\x19\n" +
-	"\x15AMOUNT_SOURCE_UNKNOWN\x10\x032\xa7\x02\n" +
+	"\x15AMOUNT_SOURCE_UNKNOWN\x10\x03\x12\x1a\n" +
+	"\x16AMOUNT_SOURCE_OVERRIDE\x10\x04\x12\x1b\n" +
+	"\x17AMOUNT_SOURCE_SET_LIMIT\x10\x052\xa7\x02\n" +
 	"\fQuotaService\x12>\n" +
 	"\aAcquire\x12\x18.quota.v1.AcquireRequest\x1a\x19.quota.v1.AcquireResponse\x12T\n" +
 	"\rAcquireStream\x12\x1e.quota.v1.AcquireStreamRequest\x1a\x1f.quota.v1.AcquireStreamResponse(\x010\x01\x12;\n" +
 	"\x06Report\x12\x17.quota.v1.ReportRequest\x1a\x18.quota.v1.ReportResponse\x12D\n" +
-	"\tGetStatus\x12\x1a.quota.v1.GetStatusRequest\x1a\x1b.quota.v1.GetStatusResponse2\xbf\x01\n" +
+	"\tGetStatus\x12\x1a.quota.v1.GetStatusRequest\x1a\x1b.quota.v1.GetStatusResponse2\xcb\x02\n" +
 	"\fAdminService\x128\n" +
 	"\x05Pause\x12\x16.quota.v1.PauseRequest\x1a\x17.quota.v1.PauseResponse\x12;\n" +
 	"\x06Resume\x12\x17.quota.v1.ResumeRequest\x1a\x18.quota.v1.ResumeResponse\x128\n" +
-	"\x05Reset\x12\x16.quota.v1.ResetRequest\x1a\x17.quota.v1.ResetResponseb\x06proto3"
+	"\x05Reset\x12\x16.quota.v1.ResetRequest\x1a\x17.quota.v1.ResetResponse\x12A\n" +
+	"\bSetLimit\x12\x19.quota.v1.SetLimitRequest\x1a\x1a.quota.v1.SetLimitResponse\x12G\n" +
+	"\n" +
+	"ClearLimit\x12\x1b.quota.v1.ClearLimitRequest\x1a\x1c.quota.v1.ClearLimitResponseb\x06proto3"
 
 var (
 	file_quota_v1_quota_proto_rawDescOnce sync.Once
@@ -1713,7 +2065,7 @@ func file_quota_v1_quota_proto_rawDescGZIP() []byte {
 }
 
 var file_quota_v1_quota_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_quota_v1_quota_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_quota_v1_quota_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_quota_v1_quota_proto_goTypes = []any{
 	(Reason)(0),                   // 0: quota.v1.Reason
 	(AmountSource)(0),             // 1: quota.v1.AmountSource
@@ -1736,52 +2088,70 @@ var file_quota_v1_quota_proto_goTypes = []any{
 	(*ResumeResponse)(nil),        // 18: quota.v1.ResumeResponse
 	(*ResetRequest)(nil),          // 19: quota.v1.ResetRequest
 	(*ResetResponse)(nil),         // 20: quota.v1.ResetResponse
-	nil,                           // 21: quota.v1.AcquireRequest.CostEntry
-	nil,                           // 22: quota.v1.AcquireRequest.LabelsEntry
-	nil,                           // 23: quota.v1.ReportRequest.LabelsEntry
-	nil,                           // 24: quota.v1.ReportRequest.CostEntry
-	nil,                           // 25: quota.v1.ReportRequest.HeadersEntry
-	nil,                           // 26: quota.v1.ReportRequest.RemainingEntry
-	nil,                           // 27: quota.v1.GetStatusRequest.LabelsEntry
-	nil,                           // 28: quota.v1.LimitStatus.LabelsEntry
+	(*SetLimitRequest)(nil),       // 21: quota.v1.SetLimitRequest
+	(*SetLimitResponse)(nil),      // 22: quota.v1.SetLimitResponse
+	(*ClearLimitRequest)(nil),     // 23: quota.v1.ClearLimitRequest
+	(*ClearLimitResponse)(nil),    // 24: quota.v1.ClearLimitResponse
+	nil,                           // 25: quota.v1.AcquireRequest.CostEntry
+	nil,                           // 26: quota.v1.AcquireRequest.LabelsEntry
+	nil,                           // 27: quota.v1.ReportRequest.LabelsEntry
+	nil,                           // 28: quota.v1.ReportRequest.CostEntry
+	nil,                           // 29: quota.v1.ReportRequest.HeadersEntry
+	nil,                           // 30: quota.v1.ReportRequest.RemainingEntry
+	nil,                           // 31: quota.v1.GetStatusRequest.LabelsEntry
+	nil,                           // 32: quota.v1.LimitStatus.LabelsEntry
+	nil,                           // 33: quota.v1.PauseRequest.LabelsEntry
+	nil,                           // 34: quota.v1.ResumeRequest.LabelsEntry
+	nil,                           // 35: quota.v1.ResetRequest.LabelsEntry
+	nil,                           // 36: quota.v1.SetLimitRequest.LabelsEntry
+	nil,                           // 37: quota.v1.ClearLimitRequest.LabelsEntry
 }
 var file_quota_v1_quota_proto_depIdxs = []int32{
-	21, // 0: quota.v1.AcquireRequest.cost:type_name -> quota.v1.AcquireRequest.CostEntry
-	22, // 1: quota.v1.AcquireRequest.labels:type_name -> quota.v1.AcquireRequest.LabelsEntry
+	25, // 0: quota.v1.AcquireRequest.cost:type_name -> quota.v1.AcquireRequest.CostEntry
+	26, // 1: quota.v1.AcquireRequest.labels:type_name -> quota.v1.AcquireRequest.LabelsEntry
 	0,  // 2: quota.v1.AcquireResponse.reason:type_name -> quota.v1.Reason
 	5,  // 3: quota.v1.AcquireStreamRequest.calls:type_name -> quota.v1.Call
 	2,  // 4: quota.v1.Call.request:type_name -> quota.v1.AcquireRequest
 	7,  // 5: quota.v1.AcquireStreamResponse.answers:type_name -> quota.v1.Answer
 	3,  // 6: quota.v1.Answer.response:type_name -> quota.v1.AcquireResponse
 	8,  // 7: quota.v1.Answer.error:type_name -> quota.v1.Error
-	23, // 8: quota.v1.ReportRequest.labels:type_name -> quota.v1.ReportRequest.LabelsEntry
-	24, // 9: quota.v1.ReportRequest.cost:type_name -> quota.v1.ReportRequest.CostEntry
-	25, // 10: quota.v1.ReportRequest.headers:type_name -> quota.v1.ReportRequest.HeadersEntry
-	26, // 11: quota.v1.ReportRequest.remaining:type_name -> quota.v1.ReportRequest.RemainingEntry
-	27, // 12: quota.v1.GetStatusRequest.labels:type_name -> quota.v1.GetStatusRequest.LabelsEntry
+	27, // 8: quota.v1.ReportRequest.labels:type_name -> quota.v1.ReportRequest.LabelsEntry
+	28, // 9: quota.v1.ReportRequest.cost:type_name -> quota.v1.ReportRequest.CostEntry
+	29, // 10: quota.v1.ReportRequest.headers:type_name -> quota.v1.ReportRequest.HeadersEntry
+	30, // 11: quota.v1.ReportRequest.remaining:type_name -> quota.v1.ReportRequest.RemainingEntry
+	31, // 12: quota.v1.GetStatusRequest.labels:type_name -> quota.v1.GetStatusRequest.LabelsEntry
 	13, // 13: quota.v1.GetStatusResponse.providers:type_name -> quota.v1.ProviderStatus
 	14, // 14: quota.v1.ProviderStatus.limits:type_name -> quota.v1.LimitStatus
-	28, // 15: quota.v1.LimitStatus.labels:type_name -> quota.v1.LimitStatus.LabelsEntry
+	32, // 15: quota.v1.LimitStatus.labels:type_name -> quota.v1.LimitStatus.LabelsEntry
 	1,  // 16: quota.v1.LimitStatus.source:type_name -> quota.v1.AmountSource
-	2,  // 17: quota.v1.QuotaService.Acquire:input_type -> quota.v1.AcquireRequest
-	4,  // 18: quota.v1.QuotaService.AcquireStream:input_type -> quota.v1.AcquireStreamRequest
-	9,  // 19: quota.v1.QuotaService.Report:input_type -> quota.v1.ReportRequest
-	11, // 20: quota.v1.QuotaService.GetStatus:input_type -> quota.v1.GetStatusRequest
-	15, // 21: quota.v1.AdminService.Pause:input_type -> quota.v1.PauseRequest
-	17, // 22: quota.v1.AdminService.Resume:input_type -> quota.v1.ResumeRequest
-	19, // 23: quota.v1.AdminService.Reset:input_type -> quota.v1.ResetRequest
-	3,  // 24: quota.v1.QuotaService.Acquire:output_type -> quota.v1.AcquireResponse
-	6,  // 25: quota.v1.QuotaService.AcquireStream:output_type -> quota.v1.AcquireStreamResponse
-	10, // 26: quota.v1.QuotaService.Report:output_type -> quota.v1.ReportResponse
-	12, // 27: quota.v1.QuotaService.GetStatus:output_type -> quota.v1.GetStatusResponse
-	16, // 28: quota.v1.AdminService.Pause:output_type -> quota.v1.PauseResponse
-	18, // 29: quota.v1.AdminService.Resume:output_type -> quota.v1.ResumeResponse
-	20, // 30: quota.v1.AdminService.Reset:output_type -> quota.v1.ResetResponse
-	24, // [24:31] is the sub-list for method output_type
-	17, // [17:24] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	33, // 17: quota.v1.PauseRequest.labels:type_name -> quota.v1.PauseRequest.LabelsEntry
+	34, // 18: quota.v1.ResumeRequest.labels:type_name -> quota.v1.ResumeRequest.LabelsEntry
+	35, // 19: quota.v1.ResetRequest.labels:type_name -> quota.v1.ResetRequest.LabelsEntry
+	36, // 20: quota.v1.SetLimitRequest.labels:type_name -> quota.v1.SetLimitRequest.LabelsEntry
+	37, // 21: quota.v1.ClearLimitRequest.labels:type_name -> quota.v1.ClearLimitRequest.LabelsEntry
+	2,  // 22: quota.v1.QuotaService.Acquire:input_type -> quota.v1.AcquireRequest
+	4,  // 23: quota.v1.QuotaService.AcquireStream:input_type -> quota.v1.AcquireStreamRequest
+	9,  // 24: quota.v1.QuotaService.Report:input_type -> quota.v1.ReportRequest
+	11, // 25: quota.v1.QuotaService.GetStatus:input_type -> quota.v1.GetStatusRequest
+	15, // 26: quota.v1.AdminService.Pause:input_type -> quota.v1.PauseRequest
+	17, // 27: quota.v1.AdminService.Resume:input_type -> quota.v1.ResumeRequest
+	19, // 28: quota.v1.AdminService.Reset:input_type -> quota.v1.ResetRequest
+	21, // 29: quota.v1.AdminService.SetLimit:input_type -> quota.v1.SetLimitRequest
+	23, // 30: quota.v1.AdminService.ClearLimit:input_type -> quota.v1.ClearLimitRequest
+	3,  // 31: quota.v1.QuotaService.Acquire:output_type -> quota.v1.AcquireResponse
+	6,  // 32: quota.v1.QuotaService.AcquireStream:output_type -> quota.v1.AcquireStreamResponse
+	10, // 33: quota.v1.QuotaService.Report:output_type -> quota.v1.ReportResponse
+	12, // 34: quota.v1.QuotaService.GetStatus:output_type -> quota.v1.GetStatusResponse
+	16, // 35: quota.v1.AdminService.Pause:output_type -> quota.v1.PauseResponse
+	18, // 36: quota.v1.AdminService.Resume:output_type -> quota.v1.ResumeResponse
+	20, // 37: quota.v1.AdminService.Reset:output_type -> quota.v1.ResetResponse
+	22, // 38: quota.v1.AdminService.SetLimit:output_type -> quota.v1.SetLimitResponse
+	24, // 39: quota.v1.AdminService.ClearLimit:output_type -> quota.v1.ClearLimitResponse
+	31, // [31:40] is the sub-list for method output_type
+	22, // [22:31] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_quota_v1_quota_proto_init() }
@@ -1805,7 +2175,7 @@ func file_quota_v1_quota_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_quota_v1_quota_proto_rawDesc), len(file_quota_v1_quota_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

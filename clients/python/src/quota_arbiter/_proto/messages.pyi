@@ -23,6 +23,8 @@ class AmountSource(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     AMOUNT_SOURCE_CONFIGURATION: _ClassVar[AmountSource]
     AMOUNT_SOURCE_HEADER: _ClassVar[AmountSource]
     AMOUNT_SOURCE_UNKNOWN: _ClassVar[AmountSource]
+    AMOUNT_SOURCE_OVERRIDE: _ClassVar[AmountSource]
+    AMOUNT_SOURCE_SET_LIMIT: _ClassVar[AmountSource]
 REASON_UNSPECIFIED: Reason
 REASON_RATE_LIMIT: Reason
 REASON_IN_FLIGHT: Reason
@@ -33,9 +35,11 @@ AMOUNT_SOURCE_UNSPECIFIED: AmountSource
 AMOUNT_SOURCE_CONFIGURATION: AmountSource
 AMOUNT_SOURCE_HEADER: AmountSource
 AMOUNT_SOURCE_UNKNOWN: AmountSource
+AMOUNT_SOURCE_OVERRIDE: AmountSource
+AMOUNT_SOURCE_SET_LIMIT: AmountSource
 
 class AcquireRequest(_message.Message):
-    __slots__ = ("provider", "cost", "labels", "max_wait_ms", "priority", "request_id")
+    __slots__ = ("provider", "cost", "labels", "max_wait_ms", "priority", "request_id", "defer")
     class CostEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -56,16 +60,18 @@ class AcquireRequest(_message.Message):
     MAX_WAIT_MS_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    DEFER_FIELD_NUMBER: _ClassVar[int]
     provider: str
     cost: _containers.ScalarMap[str, int]
     labels: _containers.ScalarMap[str, str]
     max_wait_ms: int
     priority: int
     request_id: str
-    def __init__(self, provider: _Optional[str] = ..., cost: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., max_wait_ms: _Optional[int] = ..., priority: _Optional[int] = ..., request_id: _Optional[str] = ...) -> None: ...
+    defer: bool
+    def __init__(self, provider: _Optional[str] = ..., cost: _Optional[_Mapping[str, int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., max_wait_ms: _Optional[int] = ..., priority: _Optional[int] = ..., request_id: _Optional[str] = ..., defer: _Optional[bool] = ...) -> None: ...
 
 class AcquireResponse(_message.Message):
-    __slots__ = ("granted", "retry_after_ms", "provider", "grant_id", "reason", "limit", "lease_ms")
+    __slots__ = ("granted", "retry_after_ms", "provider", "grant_id", "reason", "limit", "lease_ms", "waited_ms", "would_deny")
     GRANTED_FIELD_NUMBER: _ClassVar[int]
     RETRY_AFTER_MS_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +79,8 @@ class AcquireResponse(_message.Message):
     REASON_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     LEASE_MS_FIELD_NUMBER: _ClassVar[int]
+    WAITED_MS_FIELD_NUMBER: _ClassVar[int]
+    WOULD_DENY_FIELD_NUMBER: _ClassVar[int]
     granted: bool
     retry_after_ms: int
     provider: str
@@ -80,7 +88,9 @@ class AcquireResponse(_message.Message):
     reason: Reason
     limit: str
     lease_ms: int
-    def __init__(self, granted: _Optional[bool] = ..., retry_after_ms: _Optional[int] = ..., provider: _Optional[str] = ..., grant_id: _Optional[str] = ..., reason: _Optional[_Union[Reason, str]] = ..., limit: _Optional[str] = ..., lease_ms: _Optional[int] = ...) -> None: ...
+    waited_ms: int
+    would_deny: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, granted: _Optional[bool] = ..., retry_after_ms: _Optional[int] = ..., provider: _Optional[str] = ..., grant_id: _Optional[str] = ..., reason: _Optional[_Union[Reason, str]] = ..., limit: _Optional[str] = ..., lease_ms: _Optional[int] = ..., waited_ms: _Optional[int] = ..., would_deny: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class AcquireStreamRequest(_message.Message):
     __slots__ = ("calls",)
@@ -242,7 +252,7 @@ class ProviderStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., members: _Optional[_Iterable[str]] = ..., limits: _Optional[_Iterable[_Union[LimitStatus, _Mapping]]] = ..., waiters: _Optional[int] = ..., paused: _Optional[bool] = ..., paused_ms: _Optional[int] = ..., paused_scopes: _Optional[int] = ..., grants: _Optional[int] = ..., denials: _Optional[int] = ..., throttles: _Optional[int] = ..., out_of_credit: _Optional[bool] = ..., adapted_rate: _Optional[float] = ..., adapted_scopes: _Optional[int] = ...) -> None: ...
 
 class LimitStatus(_message.Message):
-    __slots__ = ("name", "unit", "capacity", "used", "remaining", "retry_after_ms", "labels", "counters", "source")
+    __slots__ = ("name", "unit", "capacity", "used", "remaining", "retry_after_ms", "labels", "counters", "source", "unenforced")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -259,6 +269,7 @@ class LimitStatus(_message.Message):
     LABELS_FIELD_NUMBER: _ClassVar[int]
     COUNTERS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    UNENFORCED_FIELD_NUMBER: _ClassVar[int]
     name: str
     unit: str
     capacity: int
@@ -268,36 +279,112 @@ class LimitStatus(_message.Message):
     labels: _containers.ScalarMap[str, str]
     counters: int
     source: AmountSource
-    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., capacity: _Optional[int] = ..., used: _Optional[int] = ..., remaining: _Optional[int] = ..., retry_after_ms: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., counters: _Optional[int] = ..., source: _Optional[_Union[AmountSource, str]] = ...) -> None: ...
+    unenforced: bool
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., capacity: _Optional[int] = ..., used: _Optional[int] = ..., remaining: _Optional[int] = ..., retry_after_ms: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., counters: _Optional[int] = ..., source: _Optional[_Union[AmountSource, str]] = ..., unenforced: _Optional[bool] = ...) -> None: ...
 
 class PauseRequest(_message.Message):
-    __slots__ = ("provider", "duration_ms")
+    __slots__ = ("provider", "duration_ms", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     DURATION_MS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     provider: str
     duration_ms: int
-    def __init__(self, provider: _Optional[str] = ..., duration_ms: _Optional[int] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, provider: _Optional[str] = ..., duration_ms: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class PauseResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ResumeRequest(_message.Message):
-    __slots__ = ("provider",)
+    __slots__ = ("provider", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     provider: str
-    def __init__(self, provider: _Optional[str] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, provider: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ResumeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ResetRequest(_message.Message):
-    __slots__ = ("provider",)
+    __slots__ = ("provider", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     provider: str
-    def __init__(self, provider: _Optional[str] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, provider: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ResetResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SetLimitRequest(_message.Message):
+    __slots__ = ("provider", "limit", "labels", "amount", "burst", "ttl_ms")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    AMOUNT_FIELD_NUMBER: _ClassVar[int]
+    BURST_FIELD_NUMBER: _ClassVar[int]
+    TTL_MS_FIELD_NUMBER: _ClassVar[int]
+    provider: str
+    limit: str
+    labels: _containers.ScalarMap[str, str]
+    amount: int
+    burst: int
+    ttl_ms: int
+    def __init__(self, provider: _Optional[str] = ..., limit: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., amount: _Optional[int] = ..., burst: _Optional[int] = ..., ttl_ms: _Optional[int] = ...) -> None: ...
+
+class SetLimitResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ClearLimitRequest(_message.Message):
+    __slots__ = ("provider", "limit", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    PROVIDER_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    provider: str
+    limit: str
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, provider: _Optional[str] = ..., limit: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class ClearLimitResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

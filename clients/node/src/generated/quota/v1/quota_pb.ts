@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file quota/v1/quota.proto.
  */
 export const file_quota_v1_quota: GenFile = /*@__PURE__*/
-  fileDesc("ChRxdW90YS92MS9xdW90YS5wcm90bxIIcXVvdGEudjEioQIKDkFjcXVpcmVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjAKBGNvc3QYAiADKAsyIi5xdW90YS52MS5BY3F1aXJlUmVxdWVzdC5Db3N0RW50cnkSNAoGbGFiZWxzGAMgAygLMiQucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QuTGFiZWxzRW50cnkSEwoLbWF4X3dhaXRfbXMYBCABKA0SEAoIcHJpb3JpdHkYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoCRorCglDb3N0RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIrIBCg9BY3F1aXJlUmVzcG9uc2USFAoHZ3JhbnRlZBgBIAEoCEgAiAEBEhYKDnJldHJ5X2FmdGVyX21zGAIgASgNEhAKCHByb3ZpZGVyGAMgASgJEhAKCGdyYW50X2lkGAQgASgJEiAKBnJlYXNvbhgFIAEoDjIQLnF1b3RhLnYxLlJlYXNvbhINCgVsaW1pdBgGIAEoCRIQCghsZWFzZV9tcxgHIAEoDUIKCghfZ3JhbnRlZCI1ChRBY3F1aXJlU3RyZWFtUmVxdWVzdBIdCgVjYWxscxgBIAMoCzIOLnF1b3RhLnYxLkNhbGwiXAoEQ2FsbBILCgN0YWcYASABKAQSKwoHcmVxdWVzdBgCIAEoCzIYLnF1b3RhLnYxLkFjcXVpcmVSZXF1ZXN0SAASEAoGY2FuY2VsGAMgASgISABCCAoGYWN0aW9uIjoKFUFjcXVpcmVTdHJlYW1SZXNwb25zZRIhCgdhbnN3ZXJzGAEgAygLMhAucXVvdGEudjEuQW5zd2VyInAKBkFuc3dlchILCgN0YWcYASABKAQSLQoIcmVzcG9uc2UYAiABKAsyGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2VIABIgCgVlcnJvchgDIAEoCzIPLnF1b3RhLnYxLkVycm9ySABCCAoGcmVzdWx0IiYKBUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCSKpBAoNUmVwb3J0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIQCghncmFudF9pZBgCIAEoCRIzCgZsYWJlbHMYAyADKAsyIy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KBGNvc3QYBCADKAsyIS5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkNvc3RFbnRyeRIOCgZ1bnVzZWQYBSABKAgSEwoLaW5fcHJvZ3Jlc3MYBiABKAgSEwoLaHR0cF9zdGF0dXMYByABKA0SNQoHaGVhZGVycxgIIAMoCzIkLnF1b3RhLnYxLlJlcG9ydFJlcXVlc3QuSGVhZGVyc0VudHJ5EhYKDnJldHJ5X2FmdGVyX21zGAkgASgNEgwKBGJvZHkYCiABKAkSOQoJcmVtYWluaW5nGAsgAygLMiYucXVvdGEudjEuUmVwb3J0UmVxdWVzdC5SZW1haW5pbmdFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCUNvc3RFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi4KDEhlYWRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGjAKDlJlbWFpbmluZ0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiRwoOUmVwb3J0UmVzcG9uc2USEQoJcGF1c2VkX21zGAEgASgNEhAKCGxlYXNlX21zGAIgASgNEhAKCHRvb19sYXRlGAMgASgIIosBChBHZXRTdGF0dXNSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjYKBmxhYmVscxgCIAMoCzImLnF1b3RhLnYxLkdldFN0YXR1c1JlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJlChFHZXRTdGF0dXNSZXNwb25zZRIrCglwcm92aWRlcnMYASADKAsyGC5xdW90YS52MS5Qcm92aWRlclN0YXR1cxIUCgxjb25maWdfZXJyb3IYAiABKAkSDQoFb3duZXIYAyABKAkimgIKDlByb3ZpZGVyU3RhdHVzEgwKBG5hbWUYASABKAkSDwoHbWVtYmVycxgCIAMoCRIlCgZsaW1pdHMYAyADKAsyFS5xdW90YS52MS5MaW1pdFN0YXR1cxIPCgd3YWl0ZXJzGAQgASgNEg4KBnBhdXNlZBgFIAEoCBIRCglwYXVzZWRfbXMYBiABKA0SFQoNcGF1c2VkX3Njb3BlcxgHIAEoDRIOCgZncmFudHMYCCABKAQSDwoHZGVuaWFscxgJIAEoBBIRCgl0aHJvdHRsZXMYCiABKAQSFQoNb3V0X29mX2NyZWRpdBgLIAEoCBIUCgxhZGFwdGVkX3JhdGUYDCABKAESFgoOYWRhcHRlZF9zY29wZXMYDSABKA0isQIKC0xpbWl0U3RhdHVzEgwKBG5hbWUYASABKAkSDAoEdW5pdBgCIAEoCRIQCghjYXBhY2l0eRgDIAEoBBIRCgR1c2VkGAQgASgESACIAQESFgoJcmVtYWluaW5nGAUgASgESAGIAQESFgoOcmV0cnlfYWZ0ZXJfbXMYBiABKA0SMQoGbGFiZWxzGAcgAygLMiEucXVvdGEudjEuTGltaXRTdGF0dXMuTGFiZWxzRW50cnkSEAoIY291bnRlcnMYCCABKA0SJgoGc291cmNlGAkgASgOMhYucXVvdGEudjEuQW1vdW50U291cmNlGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCBwoFX3VzZWRCDAoKX3JlbWFpbmluZyI1CgxQYXVzZVJlcXVlc3QSEAoIcHJvdmlkZXIYASABKAkSEwoLZHVyYXRpb25fbXMYAiABKA0iDwoNUGF1c2VSZXNwb25zZSIhCg1SZXN1bWVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJIhAKDlJlc3VtZVJlc3BvbnNlIiAKDFJlc2V0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCSIPCg1SZXNldFJlc3BvbnNlKo0BCgZSZWFzb24SFgoSUkVBU09OX1VOU1BFQ0lGSUVEEAASFQoRUkVBU09OX1JBVEVfTElNSVQQARIUChBSRUFTT05fSU5fRkxJR0hUEAISEQoNUkVBU09OX1BBVVNFRBADEhEKDVJFQVNPTl9RVUVVRUQQBBIYChRSRUFTT05fT1VUX09GX0NSRURJVBAFKoMBCgxBbW91bnRTb3VyY2USHQoZQU1PVU5UX1NPVVJDRV9VTlNQRUNJRklFRBAAEh8KG0FNT1VOVF9TT1VSQ0VfQ09ORklHVVJBVElPThABEhgKFEFNT1VOVF9TT1VSQ0VfSEVBREVSEAISGQoVQU1PVU5UX1NPVVJDRV9VTktOT1dOEAMypwIKDFF1b3RhU2VydmljZRI+CgdBY3F1aXJlEhgucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QaGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2USVAoNQWNxdWlyZVN0cmVhbRIeLnF1b3RhLnYxLkFjcXVpcmVTdHJlYW1SZXF1ZXN0Gh8ucXVvdGEudjEuQWNxdWlyZVN0cmVhbVJlc3BvbnNlKAEwARI7CgZSZXBvcnQSFy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0GhgucXVvdGEudjEuUmVwb3J0UmVzcG9uc2USRAoJR2V0U3RhdHVzEhoucXVvdGEudjEuR2V0U3RhdHVzUmVxdWVzdBobLnF1b3RhLnYxLkdldFN0YXR1c1Jlc3BvbnNlMr8BCgxBZG1pblNlcnZpY2USOAoFUGF1c2USFi5xdW90YS52MS5QYXVzZVJlcXVlc3QaFy5xdW90YS52MS5QYXVzZVJlc3BvbnNlEjsKBlJlc3VtZRIXLnF1b3RhLnYxLlJlc3VtZVJlcXVlc3QaGC5xdW90YS52MS5SZXN1bWVSZXNwb25zZRI4CgVSZXNldBIWLnF1b3RhLnYxLlJlc2V0UmVxdWVzdBoXLnF1b3RhLnYxLlJlc2V0UmVzcG9uc2ViBnByb3RvMw");
+  fileDesc("ChRxdW90YS92MS9xdW90YS5wcm90bxIIcXVvdGEudjEisAIKDkFjcXVpcmVSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjAKBGNvc3QYAiADKAsyIi5xdW90YS52MS5BY3F1aXJlUmVxdWVzdC5Db3N0RW50cnkSNAoGbGFiZWxzGAMgAygLMiQucXVvdGEudjEuQWNxdWlyZVJlcXVlc3QuTGFiZWxzRW50cnkSEwoLbWF4X3dhaXRfbXMYBCABKA0SEAoIcHJpb3JpdHkYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoCRINCgVkZWZlchgHIAEoCBorCglDb3N0RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgEOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBItkBCg9BY3F1aXJlUmVzcG9uc2USFAoHZ3JhbnRlZBgBIAEoCEgAiAEBEhYKDnJldHJ5X2FmdGVyX21zGAIgASgNEhAKCHByb3ZpZGVyGAMgASgJEhAKCGdyYW50X2lkGAQgASgJEiAKBnJlYXNvbhgFIAEoDjIQLnF1b3RhLnYxLlJlYXNvbhINCgVsaW1pdBgGIAEoCRIQCghsZWFzZV9tcxgHIAEoDRIRCgl3YWl0ZWRfbXMYCCABKA0SEgoKd291bGRfZGVueRgJIAMoCUIKCghfZ3JhbnRlZCI1ChRBY3F1aXJlU3RyZWFtUmVxdWVzdBIdCgVjYWxscxgBIAMoCzIOLnF1b3RhLnYxLkNhbGwiXAoEQ2FsbBILCgN0YWcYASABKAQSKwoHcmVxdWVzdBgCIAEoCzIYLnF1b3RhLnYxLkFjcXVpcmVSZXF1ZXN0SAASEAoGY2FuY2VsGAMgASgISABCCAoGYWN0aW9uIjoKFUFjcXVpcmVTdHJlYW1SZXNwb25zZRIhCgdhbnN3ZXJzGAEgAygLMhAucXVvdGEudjEuQW5zd2VyInAKBkFuc3dlchILCgN0YWcYASABKAQSLQoIcmVzcG9uc2UYAiABKAsyGS5xdW90YS52MS5BY3F1aXJlUmVzcG9uc2VIABIgCgVlcnJvchgDIAEoCzIPLnF1b3RhLnYxLkVycm9ySABCCAoGcmVzdWx0IiYKBUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCSKpBAoNUmVwb3J0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIQCghncmFudF9pZBgCIAEoCRIzCgZsYWJlbHMYAyADKAsyIy5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KBGNvc3QYBCADKAsyIS5xdW90YS52MS5SZXBvcnRSZXF1ZXN0LkNvc3RFbnRyeRIOCgZ1bnVzZWQYBSABKAgSEwoLaW5fcHJvZ3Jlc3MYBiABKAgSEwoLaHR0cF9zdGF0dXMYByABKA0SNQoHaGVhZGVycxgIIAMoCzIkLnF1b3RhLnYxLlJlcG9ydFJlcXVlc3QuSGVhZGVyc0VudHJ5EhYKDnJldHJ5X2FmdGVyX21zGAkgASgNEgwKBGJvZHkYCiABKAkSOQoJcmVtYWluaW5nGAsgAygLMiYucXVvdGEudjEuUmVwb3J0UmVxdWVzdC5SZW1haW5pbmdFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGisKCUNvc3RFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAQ6AjgBGi4KDEhlYWRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGjAKDlJlbWFpbmluZ0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBDoCOAEiRwoOUmVwb3J0UmVzcG9uc2USEQoJcGF1c2VkX21zGAEgASgNEhAKCGxlYXNlX21zGAIgASgNEhAKCHRvb19sYXRlGAMgASgIIosBChBHZXRTdGF0dXNSZXF1ZXN0EhAKCHByb3ZpZGVyGAEgASgJEjYKBmxhYmVscxgCIAMoCzImLnF1b3RhLnYxLkdldFN0YXR1c1JlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJlChFHZXRTdGF0dXNSZXNwb25zZRIrCglwcm92aWRlcnMYASADKAsyGC5xdW90YS52MS5Qcm92aWRlclN0YXR1cxIUCgxjb25maWdfZXJyb3IYAiABKAkSDQoFb3duZXIYAyABKAkimgIKDlByb3ZpZGVyU3RhdHVzEgwKBG5hbWUYASABKAkSDwoHbWVtYmVycxgCIAMoCRIlCgZsaW1pdHMYAyADKAsyFS5xdW90YS52MS5MaW1pdFN0YXR1cxIPCgd3YWl0ZXJzGAQgASgNEg4KBnBhdXNlZBgFIAEoCBIRCglwYXVzZWRfbXMYBiABKA0SFQoNcGF1c2VkX3Njb3BlcxgHIAEoDRIOCgZncmFudHMYCCABKAQSDwoHZGVuaWFscxgJIAEoBBIRCgl0aHJvdHRsZXMYCiABKAQSFQoNb3V0X29mX2NyZWRpdBgLIAEoCBIUCgxhZGFwdGVkX3JhdGUYDCABKAESFgoOYWRhcHRlZF9zY29wZXMYDSABKA0ixQIKC0xpbWl0U3RhdHVzEgwKBG5hbWUYASABKAkSDAoEdW5pdBgCIAEoCRIQCghjYXBhY2l0eRgDIAEoBBIRCgR1c2VkGAQgASgESACIAQESFgoJcmVtYWluaW5nGAUgASgESAGIAQESFgoOcmV0cnlfYWZ0ZXJfbXMYBiABKA0SMQoGbGFiZWxzGAcgAygLMiEucXVvdGEudjEuTGltaXRTdGF0dXMuTGFiZWxzRW50cnkSEAoIY291bnRlcnMYCCABKA0SJgoGc291cmNlGAkgASgOMhYucXVvdGEudjEuQW1vdW50U291cmNlEhIKCnVuZW5mb3JjZWQYCiABKAgaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIHCgVfdXNlZEIMCgpfcmVtYWluaW5nIpgBCgxQYXVzZVJlcXVlc3QSEAoIcHJvdmlkZXIYASABKAkSEwoLZHVyYXRpb25fbXMYAiABKA0SMgoGbGFiZWxzGAMgAygLMiIucXVvdGEudjEuUGF1c2VSZXF1ZXN0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDwoNUGF1c2VSZXNwb25zZSKFAQoNUmVzdW1lUmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5xdW90YS52MS5SZXN1bWVSZXF1ZXN0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiEAoOUmVzdW1lUmVzcG9uc2UigwEKDFJlc2V0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRIyCgZsYWJlbHMYAiADKAsyIi5xdW90YS52MS5SZXNldFJlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIPCg1SZXNldFJlc3BvbnNlIscBCg9TZXRMaW1pdFJlcXVlc3QSEAoIcHJvdmlkZXIYASABKAkSDQoFbGltaXQYAiABKAkSNQoGbGFiZWxzGAMgAygLMiUucXVvdGEudjEuU2V0TGltaXRSZXF1ZXN0LkxhYmVsc0VudHJ5Eg4KBmFtb3VudBgEIAEoBBINCgVidXJzdBgFIAEoBBIOCgZ0dGxfbXMYBiABKA0aLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASISChBTZXRMaW1pdFJlc3BvbnNlIpwBChFDbGVhckxpbWl0UmVxdWVzdBIQCghwcm92aWRlchgBIAEoCRINCgVsaW1pdBgCIAEoCRI3CgZsYWJlbHMYAyADKAsyJy5xdW90YS52MS5DbGVhckxpbWl0UmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIhQKEkNsZWFyTGltaXRSZXNwb25zZSqNAQoGUmVhc29uEhYKElJFQVNPTl9VTlNQRUNJRklFRBAAEhUKEVJFQVNPTl9SQVRFX0xJTUlUEAESFAoQUkVBU09OX0lOX0ZMSUdIVBACEhEKDVJFQVNPTl9QQVVTRUQQAxIRCg1SRUFTT05fUVVFVUVEEAQSGAoUUkVBU09OX09VVF9PRl9DUkVESVQQBSq8AQoMQW1vdW50U291cmNlEh0KGUFNT1VOVF9TT1VSQ0VfVU5TUEVDSUZJRUQQABIfChtBTU9VTlRfU09VUkNFX0NPTkZJR1VSQVRJT04QARIYChRBTU9VTlRfU09VUkNFX0hFQURFUhACEhkKFUFNT1VOVF9TT1VSQ0VfVU5LTk9XThADEhoKFkFNT1VOVF9TT1VSQ0VfT1ZFUlJJREUQBBIbChdBTU9VTlRfU09VUkNFX1NFVF9MSU1JVBAFMqcCCgxRdW90YVNlcnZpY2USPgoHQWNxdWlyZRIYLnF1b3RhLnYxLkFjcXVpcmVSZXF1ZXN0GhkucXVvdGEudjEuQWNxdWlyZVJlc3BvbnNlElQKDUFjcXVpcmVTdHJlYW0SHi5xdW90YS52MS5BY3F1aXJlU3RyZWFtUmVxdWVzdBofLnF1b3RhLnYxLkFjcXVpcmVTdHJlYW1SZXNwb25zZSgBMAESOwoGUmVwb3J0EhcucXVvdGEudjEuUmVwb3J0UmVxdWVzdBoYLnF1b3RhLnYxLlJlcG9ydFJlc3BvbnNlEkQKCUdldFN0YXR1cxIaLnF1b3RhLnYxLkdldFN0YXR1c1JlcXVlc3QaGy5xdW90YS52MS5HZXRTdGF0dXNSZXNwb25zZTLLAgoMQWRtaW5TZXJ2aWNlEjgKBVBhdXNlEhYucXVvdGEudjEuUGF1c2VSZXF1ZXN0GhcucXVvdGEudjEuUGF1c2VSZXNwb25zZRI7CgZSZXN1bWUSFy5xdW90YS52MS5SZXN1bWVSZXF1ZXN0GhgucXVvdGEudjEuUmVzdW1lUmVzcG9uc2USOAoFUmVzZXQSFi5xdW90YS52MS5SZXNldFJlcXVlc3QaFy5xdW90YS52MS5SZXNldFJlc3BvbnNlEkEKCFNldExpbWl0EhkucXVvdGEudjEuU2V0TGltaXRSZXF1ZXN0GhoucXVvdGEudjEuU2V0TGltaXRSZXNwb25zZRJHCgpDbGVhckxpbWl0EhsucXVvdGEudjEuQ2xlYXJMaW1pdFJlcXVlc3QaHC5xdW90YS52MS5DbGVhckxpbWl0UmVzcG9uc2ViBnByb3RvMw");
 
 /**
  * One provider call that is about to be made.
@@ -34,7 +34,7 @@ export type AcquireRequest = Message<"quota.v1.AcquireRequest"> & {
   cost: { [key: string]: bigint };
 
   /**
-   * Values for the limits' `per` and `match` labels, such as {"model": "large"}.
+   * Values for the labels that the configuration names, such as {"model": "large"}.
    * An empty value counts as missing. Labels that nothing uses are ignored.
    *
    * @generated from field: map<string, string> labels = 3;
@@ -50,7 +50,8 @@ export type AcquireRequest = Message<"quota.v1.AcquireRequest"> & {
   maxWaitMs: number;
 
   /**
-   * Waiters are served by priority, higher first, and then by arrival.
+   * Waiters are served by priority, higher first, and then by arrival or fair share.
+   * Above 0, the call may use a limit's `reserve`.
    *
    * @generated from field: int32 priority = 5;
    */
@@ -64,6 +65,14 @@ export type AcquireRequest = Message<"quota.v1.AcquireRequest"> & {
    * @generated from field: string request_id = 6;
    */
   requestId: string;
+
+  /**
+   * For a job that is rescheduled when it is denied: retry_after_ms is then its own
+   * turn, after the turns already given out. A turn is advice, and charges nothing.
+   *
+   * @generated from field: bool defer = 7;
+   */
+  defer: boolean;
 };
 
 /**
@@ -87,9 +96,10 @@ export type AcquireResponse = Message<"quota.v1.AcquireResponse"> & {
   granted?: boolean | undefined;
 
   /**
-   * On a denial, how long until a retry passes, given no other traffic; never 0.
-   * Behind waiters it is a lower bound. For a full in_flight limit or an
-   * open-ended pause it is a hint of at most 1000.
+   * On a denial, when to ask again; never 0. With nobody waiting, it is exact for a
+   * rate limit or a timed pause. Behind waiters it is an estimate that counts them,
+   * and with defer it is the call's own turn. For a full in_flight limit or an
+   * open-ended pause it is a guess.
    *
    * @generated from field: uint32 retry_after_ms = 2;
    */
@@ -131,6 +141,21 @@ export type AcquireResponse = Message<"quota.v1.AcquireResponse"> & {
    * @generated from field: uint32 lease_ms = 7;
    */
   leaseMs: number;
+
+  /**
+   * How long the call waited on the server, on a grant or a denial.
+   *
+   * @generated from field: uint32 waited_ms = 8;
+   */
+  waitedMs: number;
+
+  /**
+   * On a grant, the limits with `enforce = false` that would have denied or refused
+   * it. For a provider with that key, also "pause", "adapt" and "labels".
+   *
+   * @generated from field: repeated string would_deny = 9;
+   */
+  wouldDeny: string[];
 };
 
 /**
@@ -548,7 +573,7 @@ export type ProviderStatus = Message<"quota.v1.ProviderStatus"> & {
   pausedMs: number;
 
   /**
-   * How many combinations of `pause_per` labels are paused.
+   * How many combinations of labels are paused, by throttles or by an operator.
    *
    * @generated from field: uint32 paused_scopes = 7;
    */
@@ -674,6 +699,13 @@ export type LimitStatus = Message<"quota.v1.LimitStatus"> & {
    * @generated from field: quota.v1.AmountSource source = 9;
    */
   source: AmountSource;
+
+  /**
+   * It has `enforce = false`, so it counts and holds no call back.
+   *
+   * @generated from field: bool unenforced = 10;
+   */
+  unenforced: boolean;
 };
 
 /**
@@ -684,7 +716,7 @@ export const LimitStatusSchema: GenMessage<LimitStatus> = /*@__PURE__*/
   messageDesc(file_quota_v1_quota, 12);
 
 /**
- * A pause to set. It replaces an earlier Pause.
+ * A pause to set. It replaces an earlier Pause with the same labels.
  *
  * @generated from message quota.v1.PauseRequest
  */
@@ -702,6 +734,14 @@ export type PauseRequest = Message<"quota.v1.PauseRequest"> & {
    * @generated from field: uint32 duration_ms = 2;
    */
   durationMs: number;
+
+  /**
+   * Only calls with all these labels, such as {"tenant": "acme"}. Empty for every
+   * call. A label that the provider does not use is INVALID_ARGUMENT.
+   *
+   * @generated from field: map<string, string> labels = 3;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -738,6 +778,14 @@ export type ResumeRequest = Message<"quota.v1.ResumeRequest"> & {
    * @generated from field: string provider = 1;
    */
   provider: string;
+
+  /**
+   * Only the pauses whose scope has all these labels. Empty for every pause. A
+   * label that the provider does not use is INVALID_ARGUMENT.
+   *
+   * @generated from field: map<string, string> labels = 2;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -774,6 +822,14 @@ export type ResetRequest = Message<"quota.v1.ResetRequest"> & {
    * @generated from field: string provider = 1;
    */
   provider: string;
+
+  /**
+   * Only the counters that have all these labels. Empty for every counter. Labels
+   * that no limit counts by are INVALID_ARGUMENT.
+   *
+   * @generated from field: map<string, string> labels = 2;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -797,6 +853,128 @@ export type ResetResponse = Message<"quota.v1.ResetResponse"> & {
  */
 export const ResetResponseSchema: GenMessage<ResetResponse> = /*@__PURE__*/
   messageDesc(file_quota_v1_quota, 18);
+
+/**
+ * One counter's amount. It comes before the limit's header, overrides and own rate.
+ *
+ * @generated from message quota.v1.SetLimitRequest
+ */
+export type SetLimitRequest = Message<"quota.v1.SetLimitRequest"> & {
+  /**
+   * A provider or pool.
+   *
+   * @generated from field: string provider = 1;
+   */
+  provider: string;
+
+  /**
+   * The limit's name, as GetStatus gives it.
+   *
+   * @generated from field: string limit = 2;
+   */
+  limit: string;
+
+  /**
+   * A value for each of the limit's `per` labels.
+   *
+   * @generated from field: map<string, string> labels = 3;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * In the limit's own unit and window, or calls at once. From 1 to 10^15.
+   *
+   * @generated from field: uint64 amount = 4;
+   */
+  amount: bigint;
+
+  /**
+   * For a bucket, what it holds. With 0, the limit's own burst if that differs from
+   * its amount, and otherwise this amount.
+   *
+   * @generated from field: uint64 burst = 5;
+   */
+  burst: bigint;
+
+  /**
+   * How long it lasts. 0 means until ClearLimit.
+   *
+   * @generated from field: uint32 ttl_ms = 6;
+   */
+  ttlMs: number;
+};
+
+/**
+ * Describes the message quota.v1.SetLimitRequest.
+ * Use `create(SetLimitRequestSchema)` to create a new message.
+ */
+export const SetLimitRequestSchema: GenMessage<SetLimitRequest> = /*@__PURE__*/
+  messageDesc(file_quota_v1_quota, 19);
+
+/**
+ * The amount is recorded.
+ *
+ * @generated from message quota.v1.SetLimitResponse
+ */
+export type SetLimitResponse = Message<"quota.v1.SetLimitResponse"> & {
+};
+
+/**
+ * Describes the message quota.v1.SetLimitResponse.
+ * Use `create(SetLimitResponseSchema)` to create a new message.
+ */
+export const SetLimitResponseSchema: GenMessage<SetLimitResponse> = /*@__PURE__*/
+  messageDesc(file_quota_v1_quota, 20);
+
+/**
+ * Which counter's amount to undo. It is no error if it has none.
+ *
+ * @generated from message quota.v1.ClearLimitRequest
+ */
+export type ClearLimitRequest = Message<"quota.v1.ClearLimitRequest"> & {
+  /**
+   * A provider or pool.
+   *
+   * @generated from field: string provider = 1;
+   */
+  provider: string;
+
+  /**
+   * The limit's name.
+   *
+   * @generated from field: string limit = 2;
+   */
+  limit: string;
+
+  /**
+   * A value for each of the limit's `per` labels.
+   *
+   * @generated from field: map<string, string> labels = 3;
+   */
+  labels: { [key: string]: string };
+};
+
+/**
+ * Describes the message quota.v1.ClearLimitRequest.
+ * Use `create(ClearLimitRequestSchema)` to create a new message.
+ */
+export const ClearLimitRequestSchema: GenMessage<ClearLimitRequest> = /*@__PURE__*/
+  messageDesc(file_quota_v1_quota, 21);
+
+/**
+ * The end of the amount is recorded.
+ *
+ * @generated from message quota.v1.ClearLimitResponse
+ */
+export type ClearLimitResponse = Message<"quota.v1.ClearLimitResponse"> & {
+};
+
+/**
+ * Describes the message quota.v1.ClearLimitResponse.
+ * Use `create(ClearLimitResponseSchema)` to create a new message.
+ */
+export const ClearLimitResponseSchema: GenMessage<ClearLimitResponse> = /*@__PURE__*/
+  messageDesc(file_quota_v1_quota, 22);
 
 /**
  * Why a call was denied.
@@ -890,6 +1068,20 @@ export enum AmountSource {
    * @generated from enum value: AMOUNT_SOURCE_UNKNOWN = 3;
    */
   UNKNOWN = 3,
+
+  /**
+   * One of the limit's `overrides`.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_OVERRIDE = 4;
+   */
+  OVERRIDE = 4,
+
+  /**
+   * An operator's SetLimit.
+   *
+   * @generated from enum value: AMOUNT_SOURCE_SET_LIMIT = 5;
+   */
+  SET_LIMIT = 5,
 }
 
 /**
@@ -912,8 +1104,9 @@ export const QuotaService: GenService<{
    * denial charges none, and is an OK response with granted = false.
    *
    * NOT_FOUND: no such provider. INVALID_ARGUMENT: a unit or label that a limit
-   * needs is missing. OUT_OF_RANGE: the cost can never fit. RESOURCE_EXHAUSTED:
-   * a cap of this service. UNAVAILABLE: the grant could not be recorded.
+   * needs is missing, or a label's value is not declared. OUT_OF_RANGE: the cost
+   * can never fit. RESOURCE_EXHAUSTED: a cap of this service. UNAVAILABLE: the
+   * grant could not be recorded.
    *
    * @generated from rpc quota.v1.QuotaService.Acquire
    */
@@ -964,7 +1157,7 @@ export const QuotaService: GenService<{
  */
 export const AdminService: GenService<{
   /**
-   * Denies every call to a provider or pool, for a time or until Resume.
+   * Denies the calls to a provider or pool, for a time or until Resume.
    *
    * @generated from rpc quota.v1.AdminService.Pause
    */
@@ -974,7 +1167,7 @@ export const AdminService: GenService<{
     output: typeof PauseResponseSchema;
   },
   /**
-   * Ends every pause of a provider or pool, those from reported throttles too.
+   * Ends the pauses of a provider or pool, those from reported throttles too.
    *
    * @generated from rpc quota.v1.AdminService.Resume
    */
@@ -984,8 +1177,8 @@ export const AdminService: GenService<{
     output: typeof ResumeResponseSchema;
   },
   /**
-   * Forgets all usage of a provider or pool, so its whole quota is granted anew.
-   * Pauses stay.
+   * Forgets the usage of a provider or pool, so its quota is granted anew. Pauses
+   * stay, and so do the amounts of SetLimit.
    *
    * @generated from rpc quota.v1.AdminService.Reset
    */
@@ -993,6 +1186,26 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ResetRequestSchema;
     output: typeof ResetResponseSchema;
+  },
+  /**
+   * Gives one counter an amount of its own, such as one customer's. Its usage stays.
+   *
+   * @generated from rpc quota.v1.AdminService.SetLimit
+   */
+  setLimit: {
+    methodKind: "unary";
+    input: typeof SetLimitRequestSchema;
+    output: typeof SetLimitResponseSchema;
+  },
+  /**
+   * Undoes SetLimit.
+   *
+   * @generated from rpc quota.v1.AdminService.ClearLimit
+   */
+  clearLimit: {
+    methodKind: "unary";
+    input: typeof ClearLimitRequestSchema;
+    output: typeof ClearLimitResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_quota_v1_quota, 1);

@@ -80,8 +80,10 @@ fn sharing_lines(account: &Account) -> impl Iterator<Item = String> {
         let weights: String = weights.collect();
         format!("  waiters share by {label}, counted by cost{weights}")
     });
-    let unenforced = (!account.enforce)
-        .then(|| "  not enforced: no throttle or label holds a call back".to_owned());
+    let unenforced = (!account.enforce).then(|| match account.is_pool() {
+        true => "  not enforced: its members' own keys still apply".to_owned(),
+        false => "  not enforced: no throttle or label holds a call back".to_owned(),
+    });
     labels.chain(shares).chain(unenforced)
 }
 

@@ -77,7 +77,7 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
         return Err(entry.location().error(cause, fix));
     }
     let fields = Fields::new(entries, "a limit", &keys())?;
-    let limit = match (fields.get("in_flight"), fields.get("rate")) {
+    let mut limit = match (fields.get("in_flight"), fields.get("rate")) {
         (Some(count), _) => in_flight(count, &fields)?,
         (None, Some(rate)) => rate_limit(rate, &fields, parent)?,
         (None, None) => {
@@ -86,6 +86,9 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
                 .error("a limit has no rate or in_flight", fix));
         }
     };
+    limit.matches = fields
+        .read("match", values::conditions)?
+        .unwrap_or_default();
     let overrides = fields.read("overrides", |list| overrides::read(list, &limit))?;
     let reserve = fields.read("reserve", |node| node.parse(sharing::reserve))?;
     Ok(Limit {
@@ -96,9 +99,6 @@ pub(super) fn from_node(node: Node<'_>, parent: Parent) -> Result<Limit> {
             .unwrap_or(parent.enforce),
         name: fields.read("name", Node::name)?.unwrap_or_default(),
         per: fields.read("per", Node::labels)?.unwrap_or_default(),
-        matches: fields
-            .read("match", values::conditions)?
-            .unwrap_or_default(),
         ..limit
     })
 }

@@ -18,6 +18,11 @@ pub(super) fn read(list: Node<'_>, limit: &Limit) -> Result<Vec<Override>> {
     (list.location()).check_count(MAX_OVERRIDES, items.len(), "overrides of a limit")?;
     for item in items {
         let new = one(item, limit)?;
+        let excludes = |(label, own)| new.matches.get(label).is_some_and(|it| !it.overlaps(own));
+        if limit.matches.iter().any(excludes) {
+            let cause = "the limit's own match leaves out every call that this override matches";
+            return Err((item.location()).error(cause, "add the value there, or remove that match"));
+        }
         let hides = |earlier: &Override| {
             let mut conditions = earlier.matches.iter();
             conditions.all(|(label, all)| new.matches.get(label).is_some_and(|it| all.covers(it)))

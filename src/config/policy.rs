@@ -142,6 +142,12 @@ pub enum Period {
     Month,
 }
 
+impl ResponseRule {
+    pub(super) fn holds_calls(&self) -> bool {
+        self.pause.is_some() || self.exhausts.is_some() || self.out_of_credit
+    }
+}
+
 impl Limit {
     /// The most that one call can cost.
     pub fn capacity(&self) -> u64 {
@@ -157,6 +163,14 @@ impl Limit {
             Kind::Bucket { burst, .. } if burst != self.amount => burst,
             _ => amount,
         }
+    }
+
+    /// Its own amount and capacity, and then those of each override.
+    pub(super) fn amounts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let overrides = self.overrides.iter().map(|it| (it.amount, it.capacity));
+        [(self.amount, self.capacity())]
+            .into_iter()
+            .chain(overrides)
     }
 
     pub fn is_rate(&self) -> bool {

@@ -39,7 +39,7 @@ pub(super) fn rule(node: Node<'_>) -> Result<ResponseRule> {
         refund: flag("refund")?,
         ignore: flag("ignore")?,
     };
-    let holds_calls = rule.pause.is_some() || rule.exhausts.is_some() || rule.out_of_credit;
+    let holds_calls = rule.holds_calls();
     let (cause, fix) = if rule.statuses.is_empty() && rule.body.is_none() {
         ("would match every response", "give it a status or a body")
     } else if !holds_calls && !rule.refund && !rule.ignore {

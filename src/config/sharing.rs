@@ -16,6 +16,11 @@ pub(super) fn weights(node: Node<'_>) -> Result<BTreeMap<String, f64>> {
             let cause = "weights takes whole values, with no *";
             return Err(location.error(cause, "name each one; all others have the weight 1"));
         }
+        // TOML reads acme.com = 3 as a table named acme.
+        if entry.is_table() {
+            let cause = format!("the weight of {} is a table", quoted(&value));
+            return Err(location.error(cause, "quote a name that has a dot: \"acme.com\" = 3"));
+        }
         Ok((value, entry.parse(weight)?))
     };
     let entries = node.entries("write weights = { acme = 3 }")?;

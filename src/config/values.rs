@@ -100,17 +100,33 @@ pub(super) fn conditions(node: Node<'_>) -> Result<Conditions> {
     let (mut conditions, mut count) = (Conditions::new(), 0);
     for entry in node.entries(&fix)? {
         let (location, items) = (entry.location(), entry.items());
-        let label = location.check_length("a match label", entry.key, MAX_NAME_BYTES)?;
+        let label = location.check_length("a label's name", entry.key, MAX_NAME_BYTES)?;
         if items.is_empty() {
             let cause = format!("the list for {} is empty", quoted(&label));
             return Err(location.error(cause, "give it a value, or remove the label"));
         }
         count += items.len();
         location.check_count(MAX_VALUES, count, format!("values in {}", node.key))?;
-        let what = format!("the value to match for {}", quoted(&label));
-        let value =
-            |item: Node<'_>| (item.location()).check_length(&what, item.text()?, MAX_LABEL_BYTES);
-        conditions.insert(label, items.into_iter().map(value).collect::<Result<_>>()?);
+        let what = format!("a value for {}", quoted(&label));
+        conditions.insert(
+            label,
+            items
+                .into_iter()
+                .map(|item| value(item, &what))
+                .collect::<Result<_>>()?,
+        );
     }
     Ok(conditions)
+}
+
+fn value(node: Node<'_>, what: &str) -> Result<String> {
+    let (location, text) = (node.location(), node.text()?);
+    // The journal puts this character between the values of a list.
+    if text.contains('\0') {
+        return Err(location.error(
+            format!("{what} has a NUL character"),
+            "write * in its place",
+        ));
+    }
+    location.check_length(what, text, MAX_LABEL_BYTES)
 }

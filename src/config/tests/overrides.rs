@@ -140,6 +140,18 @@ fn an_override_that_an_earlier_one_hides_is_refused() {
 }
 
 #[test]
+fn an_override_for_calls_that_its_limit_leaves_out_is_refused() {
+    let text = |own| with_limits(&overridden(own, "in_flight = 2"));
+    assert_refused(
+        &text("in_flight = 1, match.plan = 'free'"),
+        3,
+        "leaves out every call",
+    );
+    assert!(load(&text("in_flight = 1, match.plan = ['free', 'p*']")).is_ok());
+    assert!(load(&text("in_flight = 1, match.model = 'free'")).is_ok());
+}
+
+#[test]
 fn a_limit_has_at_most_64_overrides() {
     let text = |count| {
         let overrides = list(count, |i| format!("{{ match.t = {i}, in_flight = 2 }}"));

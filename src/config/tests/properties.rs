@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::strategy::Strategy;
 use proptest::test_runner::RngSeed;
 
 use super::*;
@@ -108,8 +109,7 @@ fn assert_sound(outcome: Result<Policy, ConfigError>, place: &str) {
         assert!(!warning.contains(char::is_control), "{warning}");
     }
     for limit in policy.accounts.values().flat_map(|account| &account.limits) {
-        let overrides = limit.overrides.iter().map(|it| (it.amount, it.capacity));
-        for (amount, capacity) in overrides.chain([(limit.amount, limit.capacity())]) {
+        for (amount, capacity) in limit.amounts() {
             assert!(
                 [amount, capacity]
                     .iter()

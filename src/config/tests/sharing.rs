@@ -108,6 +108,7 @@ fn a_bad_or_misplaced_key_is_refused() {
         ("{ a = nan }", "not a weight"),
         ("{ a = '30%' }", "not a weight"),
         ("{ 'a*' = 2 }", "no *"),
+        ("{ acme.com = 2 }", "quote a name that has a dot"),
         ("{ '' = 2 }", "is empty"),
     ] {
         let keys = format!("limits = []\nfair_by = 't'\nweights = {weights}");
@@ -144,7 +145,9 @@ fn every_key_shows_in_the_description() {
 
 pool q: the one with most left of p
   no limits of its own
-  not enforced: no throttle or label holds a call back
+  not enforced: its members' own keys still apply
 "
     );
+    let trial = describe(&load(&provider("limits = []\nenforce = false")).unwrap());
+    assert!(trial.contains("no throttle or label holds a call back"));
 }

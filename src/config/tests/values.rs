@@ -92,6 +92,7 @@ fn bad_values_are_refused() {
         ("{ plan = [] }", "the list for \"plan\" is empty"),
         ("{ plan = ['free', ''] }", "is empty"),
         ("{ '' = 'free' }", "is empty"),
+        (r#"{ plan = "a\u0000b" }"#, "NUL"),
         ("{ plan = { free = true } }", "single value"),
     ] {
         assert_refused(

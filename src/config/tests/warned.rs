@@ -22,11 +22,19 @@ fn assert_quiet(keys: &str) {
 
 #[test]
 fn a_burst_too_small_for_its_rate() {
-    let bucket = |keys| format!("limits = {{ rate = '50/s', kind = 'bucket', {keys} }}");
+    let bucket = |keys: &str| format!("limits = {{ rate = '50/s', kind = 'bucket', {keys} }}");
     assert_warns(&bucket("burst = 1"), &["gives only 29% of its rate"]);
     assert_warns(&bucket("burst = 1"), &["set pace = true"]);
     assert_quiet(&bucket("burst = 4"));
     assert_quiet(&bucket("pace = true"));
+
+    let raised = |more| {
+        bucket(&format!(
+            "burst = 4, overrides = {{ match.a = 1, rate = '500/s'{more} }}"
+        ))
+    };
+    assert_warns(&raised(""), &["override 1 of limit"]);
+    assert_quiet(&raised(", burst = 40"));
 }
 
 #[test]
@@ -61,10 +69,29 @@ fn a_value_that_meets_no_limit() {
 }
 
 #[test]
+fn a_combination_of_values_that_meets_no_limit() {
+    let keys = |limits: &[&str]| {
+        let limits = list(limits.len(), |i| {
+            format!("{{ rate = '1/s', match = {{ {} }} }}", limits[i])
+        });
+        format!("labels = {{ model = ['a', 'b'], plan = ['free', 'pro'] }}\nlimits = [{limits}]")
+    };
+    let says = ["with the \"model\" \"b\" and the \"plan\" \"pro\" meets no limit"];
+    assert_warns(&keys(&["model = 'a'", "plan = 'free'"]), &says);
+    assert_warns(&keys(&["model = 'a'", "model = 'b', plan = 'free'"]), &says);
+    assert_quiet(&keys(&["model = 'a'", "model = 'b'", "plan = 'free'"]));
+    assert_quiet(&keys(&[
+        "model = 'a'",
+        "plan = 'free'",
+        "model = 'b', plan = 'pro'",
+    ]));
+}
+
+#[test]
 fn a_value_that_meets_only_the_common_limit() {
     let free = "'99/s', { rate = '1/s', match.plan = 'free' }";
     let both = format!("limits = [{free}, {{ rate = '9/s', match.plan = 'pro' }}]");
-    assert_warns(&both, &["meets none of the limits that match it"]);
+    assert_warns(&both, &["meets none of the limits that match on it"]);
     assert_quiet(&format!("{both}\nlabels.plan = ['free', 'pro', 'staff']"));
     assert_quiet(&format!("limits = [{free}]"));
 }
@@ -141,6 +168,9 @@ fn a_reserve_that_rounds_to_nothing() {
     let slots = |count| format!("limits = {{ in_flight = {count}, reserve = '20%' }}");
     assert_warns(&slots(4), &["20% of 4 is less than 1"]);
     assert_quiet(&slots(5));
+    let lowered =
+        "limits = { in_flight = 5, reserve = '20%', overrides = { match.a = 1, in_flight = 3 } }";
+    assert_warns(lowered, &["20% of 3"]);
 }
 
 /// `p` and then `last`.
@@ -159,6 +189,15 @@ fn a_pool_that_keeps_calling_a_failing_member() {
         &pool("responses = { status = 529, pause = '1s' }", "", ""),
         &["keeps calling \"p\""],
     );
+    for rules in [
+        "{ status = 503, body = 'overloaded', pause = '1s' }",
+        "{ status = 503, ignore = true }, { status = '5xx', pause = '1s' }",
+    ] {
+        assert_warns(
+            &pool(&format!("responses = [{rules}]"), "", ""),
+            &["keeps calling"],
+        );
+    }
     assert_quiet(&pool(PAUSES_ON_ERRORS, "", ""));
     assert_warns(
         &pool(PAUSES_ON_ERRORS, "", spread),
@@ -171,5 +210,6 @@ fn a_pool_that_keeps_calling_a_failing_member() {
 fn a_profile_alone_is_sound() {
     for api in ["anthropic", "gemini", "openai"] {
         assert_quiet(&format!("api = '{api}'"));
+        assert_quiet(&format!("api = '{api}'\nfair_by = 'tenant'"));
     }
 }

@@ -1,44 +1,9 @@
-//! Labels that leave a call unlimited, or that treat customers as one or as many by mistake.
+//! Labels that no call can have, or that treat customers as one or as many by mistake.
 
 use std::collections::BTreeSet;
 
 use crate::config::policy::{Account, Limit};
 use crate::config::text::quoted;
-
-/// Values of a `match` label that slip past the limits.
-pub(super) fn unlimited_values(name: &str, account: &Account) -> Vec<String> {
-    let labels = account.limits.iter().flat_map(|limit| limit.matches.keys());
-    let warning = |label: &String| {
-        let conditions = || account.limits.iter().map(|limit| limit.matches.get(label));
-        // A pool's members have limits of their own.
-        let meets_a_limit = |value: &str| {
-            account.is_pool() || conditions().any(|it| it.is_none_or(|it| it.has(value)))
-        };
-        if let Some(declared) = account.labels.get(label) {
-            let value = declared.iter().find(|value| !meets_a_limit(value))?;
-            return Some(format!(
-                "a call to {name} whose {label:?} is {} meets no limit; add one that matches it",
-                quoted(value)
-            ));
-        }
-        let first = conditions().flatten().next();
-        let is_one_for_each = conditions().flatten().any(|other| Some(other) != first);
-        let missed = match meets_a_limit("*") {
-            _ if conditions().flatten().any(|it| it.has("*")) => return None,
-            false => "no limit",
-            true if is_one_for_each => "none of the limits that match it",
-            true => return None,
-        };
-        Some(format!(
-            "a call to {name} with another {label:?}, such as a mistyped one, meets {missed}; \
-             list the values under labels, or use one limit with overrides"
-        ))
-    };
-    BTreeSet::from_iter(labels)
-        .into_iter()
-        .filter_map(warning)
-        .collect()
-}
 
 /// Values that other keys name, and that `labels` lets no call have.
 pub(super) fn undeclared_values(name: &str, account: &Account) -> BTreeSet<String> {

@@ -2,6 +2,7 @@
 
 mod labels;
 mod sharing;
+mod unlimited;
 
 use super::duration::format_duration;
 use super::policy::{Account, Kind, Limit, Policy, UNKNOWN_AMOUNT};
@@ -19,7 +20,7 @@ pub fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
             .collect();
         let mut found = Vec::from_iter(slow_buckets(name, account));
         found.extend(refund_without_effect(name, account));
-        found.extend(labels::unlimited_values(name, account));
+        found.extend(unlimited::warning(name, account));
         found.extend(labels::undeclared_values(name, account));
         found.extend(labels::forgotten_usage(name, account));
         found.extend(labels::shared_pause(name, account));
@@ -32,10 +33,26 @@ pub fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
 
 fn slow_buckets(name: &str, account: &Account) -> impl Iterator<Item = String> {
     account.limits.iter().filter_map(move |limit| {
-        let share = share_of_rate(limit).filter(|share| *share < LEAST_SHARE)?;
+        let (position, share) = limit
+            .amounts()
+            .enumerate()
+            .find_map(|(position, amounts)| {
+                let share = share_of_rate(limit, amounts).filter(|share| *share < LEAST_SHARE)?;
+                Some((position, share))
+            })?;
+        let (which, fix) = match position {
+            0 => (
+                String::new(),
+                "to space calls evenly, remove burst and set pace = true",
+            ),
+            number => (
+                format!("override {number} of "),
+                "give the override a larger burst",
+            ),
+        };
         Some(format!(
-            "limit {} of {name} gives only {:.0}% of its rate, since its burst is spent before the \
-             margin of {} has passed; to space calls evenly, remove burst and set pace = true",
+            "{which}limit {} of {name} gives only {:.0}% of its rate, since its burst is spent \
+             before the margin of {} has passed; {fix}",
             quoted(&limit.name),
             100.0 * share,
             format_duration(limit.margin),
@@ -44,13 +61,13 @@ fn slow_buckets(name: &str, account: &Account) -> impl Iterator<Item = String> {
 }
 
 /// A charge starts to refill a margin after its grant.
-fn share_of_rate(limit: &Limit) -> Option<f64> {
-    let Kind::Bucket { window, burst } = limit.kind else {
+fn share_of_rate(limit: &Limit, (amount, burst): (u64, u64)) -> Option<f64> {
+    let Kind::Bucket { window, .. } = limit.kind else {
         return None;
     };
-    let gap = window.as_secs_f64() / limit.amount as f64;
+    let gap = window.as_secs_f64() / amount as f64;
     let share = burst as f64 * gap / (limit.margin.as_secs_f64() + gap);
-    (burst < limit.amount && limit.amount != UNKNOWN_AMOUNT).then_some(share)
+    (burst < amount && amount != UNKNOWN_AMOUNT).then_some(share)
 }
 
 fn refund_without_effect(name: &str, account: &Account) -> Option<String> {

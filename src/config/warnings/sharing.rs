@@ -1,6 +1,8 @@
 //! Reserves, fair shares and pools that will not divide the calls as they seem to.
 
-use crate::config::policy::{Account, Kind, Limit, Reserve, Strategy};
+use crate::config::policy::{
+    Account, Kind, Limit, Reserve, ResponseRule, Strategy, UNKNOWN_AMOUNT,
+};
 use crate::config::text::quoted;
 
 /// Room for more calls than this at once is more than a small tenant has waiting.
@@ -9,14 +11,17 @@ const MOST_AT_ONCE: u64 = 10;
 type Members<'a> = [(&'a String, &'a Account)];
 
 pub(super) fn empty_reserves(name: &str, account: &Account) -> impl Iterator<Item = String> {
-    let is_empty = |it: &&Limit| it.reserve != Reserve::NONE && it.reserve.of(it.capacity()) == 0;
-    account.limits.iter().filter(is_empty).map(move |limit| {
-        format!(
-            "limit {} of {name} reserves nothing, since {} of {} is less than 1; raise the reserve",
+    let reserving = account
+        .limits
+        .iter()
+        .filter(|it| it.reserve != Reserve::NONE);
+    reserving.filter_map(move |limit| {
+        let (_, capacity) = limit.amounts().find(|(_, it)| limit.reserve.of(*it) == 0)?;
+        Some(format!(
+            "limit {} of {name} reserves nothing, since {} of {capacity} is less than 1; raise the reserve",
             quoted(&limit.name),
             limit.reserve,
-            limit.capacity(),
-        )
+        ))
     })
 }
 
@@ -38,6 +43,8 @@ pub(super) fn unfair_shares(
     let frees_many = |limit: &Limit| {
         matches!(limit.kind, Kind::Sliding { .. } | Kind::Calendar(_))
             && limit.amount > MOST_AT_ONCE
+            // Such a limit is only there for a response to exhaust, or for `adapt`.
+            && (limit.amount != UNKNOWN_AMOUNT || limit.has_limit_header())
     };
     let is_even = shared.clone().any(|limit| limit.pace || limit.is_bucket());
     let limit = shared.find(|limit| frees_many(limit) && !is_even)?;
@@ -50,9 +57,12 @@ pub(super) fn unfair_shares(
 
 /// A member that fails is passed over only while something pauses it.
 pub(super) fn failing_members(name: &str, pool: &Account, members: &Members<'_>) -> Option<String> {
+    let takes_every_503 = |rule: &&ResponseRule| {
+        rule.body.is_none() && rule.statuses.iter().any(|range| range.contains(&503))
+    };
     let pauses_on_errors = |member: &Account| {
-        let mut pauses = member.responses.iter().filter(|rule| rule.pause.is_some());
-        pauses.any(|rule| rule.statuses.iter().any(|range| range.contains(&503)))
+        let rule = member.responses.iter().find(takes_every_503);
+        rule.is_some_and(ResponseRule::holds_calls)
     };
     let (_, all_but_last) = members.split_last()?;
     let preferred = match pool.strategy {

@@ -1,4 +1,4 @@
-//! Every configuration that the project shows must load.
+//! Every configuration that the project shows must load, and raise no warning that it does not own up to.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,11 +9,21 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn assert_loads(path: &Path, text: &str) {
+/// A configuration that is meant to raise a warning says why in a comment with these words.
+const EXPECTS_WARNING: &str = "check warns";
+
+fn assert_sound(path: &Path, text: &str) {
     let name = &path.to_string_lossy();
-    if let Err(error) = config::parse(Some(Source { name, text }), &[]) {
-        panic!("{error}");
-    }
+    let policy = config::parse(Some(Source { name, text }), &[]);
+    let warnings = Vec::from_iter(config::warnings(
+        &policy.unwrap_or_else(|it| panic!("{it}")),
+    ));
+    assert_eq!(
+        !warnings.is_empty(),
+        text.contains(EXPECTS_WARNING),
+        "{name}: {warnings:#?} for\n{}",
+        text.trim_start()
+    );
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -42,17 +52,21 @@ fn configs(page: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_shipped_config_loads() {
-    let path = root().join("quota.toml");
-    assert_loads(&path, &fs::read_to_string(&path).unwrap());
+fn the_shipped_configs_are_sound() {
+    let examples = fs::read_dir(root().join("examples")).unwrap();
+    let examples = examples.map(|entry| entry.unwrap().path());
+    for folder in examples.filter(|it| it.is_dir()).chain([root().to_owned()]) {
+        let path = folder.join("quota.toml");
+        assert_sound(&path, &fs::read_to_string(&path).unwrap());
+    }
 }
 
 #[test]
-fn every_config_in_the_docs_loads() {
+fn every_config_in_the_docs_is_sound() {
     let mut found = 0;
     for path in pages() {
         for text in configs(&fs::read_to_string(&path).unwrap()) {
-            assert_loads(&path, &text);
+            assert_sound(&path, &text);
             found += 1;
         }
     }

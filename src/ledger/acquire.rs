@@ -4,7 +4,7 @@ use super::accounts::AccountId;
 use super::admission::{self, Candidates, Evaluation};
 use super::call::{Call, CallError, Decision, Outcome};
 use super::quotas::Quotas;
-use super::waiting::{Claim, Denied, Waiting};
+use super::waiting::{Asking, Waiting};
 
 pub(crate) fn acquire(
     quotas: &mut Quotas,
@@ -36,7 +36,10 @@ fn decide(
     }
     let (mut rank, mut candidates) = (waiting.rank(&call)?, Candidates::new());
     admission::find_candidates(quotas, target, &call, &mut candidates)?;
-    let claim = waiting.claim_turn(quotas, &call, target, &candidates);
+    let mut asking = Asking::new(&call, target, &candidates);
+    if call.defer {
+        asking.claim_turn(quotas, &mut waiting.turns);
+    }
     // Judged against a queue that is behind, the call might take an earlier waiter's room.
     if is_queue_up_to_date {
         waiting.rank_by_share(quotas, &call, target, &candidates, &mut rank);
@@ -47,21 +50,11 @@ fn decide(
                 waiting.share_grant(group, &call, &grant);
                 return Ok(Outcome::Decided(Decision::Granted(grant)));
             }
-            // By waiting, a call that defers would take the room of those with turns.
-            Evaluation::Held(held)
-                if claim == Claim::OthersHaveTurns || !held.is_worth_waiting(call.max_wait) =>
-            {
-                let denied = Denied {
-                    call: &call,
-                    target,
-                    candidates: &candidates,
-                    claim,
-                    is_waiting: false,
-                };
-                let denial = waiting.denial(quotas, denied, held);
-                return Ok(Outcome::Decided(Decision::Denied(denial)));
+            Evaluation::Held(held) => {
+                if let Some(denial) = waiting.deny_unless_waiting(quotas, asking, held) {
+                    return Ok(Outcome::Decided(Decision::Denied(denial)));
+                }
             }
-            Evaluation::Held(_) => {}
         }
     }
     waiting.add(quotas, call, target, candidates, rank)?;

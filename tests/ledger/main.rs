@@ -2,6 +2,7 @@
 
 mod bounds;
 mod clock;
+mod customers;
 mod exact;
 mod formats;
 mod history;

@@ -14,6 +14,7 @@ limits = [
   { rate = '9M/month', kind = 'calendar', starts = '2026-01-03', pace = true },
   { rate = '90/day', kind = 'calendar', timezone = 'Asia/Tokyo' },
   { in_flight = 9 },
+  { name = 'own', rate = '9/min', kind = 'bucket', per = ['user'], overrides = [{ match = { user = 'a' }, rate = '20/min' }] },
 ]";
 
 /// Every kind of record, before and after a snapshot.
@@ -31,6 +32,15 @@ fn busy_rig() -> (Rig, Grant) {
             &[("left", "20"), ("reset", "30"), ("limit", "800")],
         ));
         rig.control("api", Control::Pause(Some(Duration::from_nanos(1))));
+        rig.command(call().user("b"), set_limit("own", 5, Some(MINUTE)))
+            .unwrap();
+        for control in [
+            Control::Resume,
+            Control::Reset,
+            Control::Pause(Some(SECOND)),
+        ] {
+            rig.command(call().user("c"), control).unwrap();
+        }
     }
     let labels = call().user("z").labels;
     rig.report(Report {
@@ -74,7 +84,9 @@ fn a_damaged_journal_is_refused_or_gives_a_ledger_that_works() {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             let (now, caps) = (sound.now, Caps::default());
             let mut ledger = Ledger::open(replayed, policy(CONFIG), caps, now);
-            ledger.acquire(tokens(40).user("a").wait_s(9), now).unwrap();
+            // The damage may have made an amount too small for it.
+            let asked = ledger.acquire(tokens(40).user("a").wait_s(9), now);
+            assert!(matches!(asked, Ok(_) | Err(CallError::NeverFits { .. })));
             ledger.report(&spent(&grant, 1), now).unwrap();
             let labels = Labels::new();
             assert!(ledger.read_status(&mut StatusRead::new("", &labels), Budget::UNLIMITED, now));

@@ -176,8 +176,14 @@ impl Rig {
     }
 
     pub fn control(&mut self, account: &str, control: Control) {
-        let result = self.with(|ledger, now| ledger.control(account, control, now));
-        result.unwrap();
+        self.command(to(account), control).unwrap();
+    }
+
+    /// For the provider and the labels of a call.
+    pub fn command(&mut self, like: Call, control: Control) -> Result<(), CallError> {
+        let (command, mut progress) = (command(like, control), CommandProgress::default());
+        while !self.with(|ledger, now| ledger.control(&command, &mut progress, TINY, now))? {}
+        Ok(())
     }
 
     pub fn reload(&mut self, config: &str) {
@@ -213,6 +219,37 @@ impl Rig {
     }
 }
 
+fn command(
+    Call {
+        provider, labels, ..
+    }: Call,
+    control: Control,
+) -> Command {
+    Command {
+        provider,
+        labels,
+        control,
+    }
+}
+
+/// The whole command, and none of the work that follows from it.
+pub fn run_command(ledger: &mut Ledger, like: Call, control: Control, now: Now) {
+    let (command, mut progress) = (command(like, control), CommandProgress::default());
+    while !ledger
+        .control(&command, &mut progress, Budget::UNLIMITED, now)
+        .unwrap()
+    {}
+}
+
+pub fn set_limit(limit: &str, amount: u64, ttl: Option<Duration>) -> Control {
+    Control::SetLimit {
+        limit: limit.into(),
+        amount,
+        burst: None,
+        ttl,
+    }
+}
+
 pub fn to(provider: &str) -> Call {
     Call {
         provider: provider.into(),
@@ -230,7 +267,9 @@ pub fn tokens(amount: u64) -> Call {
 
 pub trait Ask {
     fn tokens(self, amount: u64) -> Self;
+    fn label(self, name: &str, value: &str) -> Self;
     fn user(self, name: &str) -> Self;
+    fn defer(self) -> Self;
     fn wait_s(self, seconds: u64) -> Self;
     fn priority(self, priority: i32) -> Self;
     fn id(self, request_id: &str) -> Self;
@@ -242,9 +281,20 @@ impl Ask for Call {
         self
     }
 
-    fn user(mut self, name: &str) -> Self {
-        self.labels.insert("user".into(), name.into());
+    fn label(mut self, name: &str, value: &str) -> Self {
+        self.labels.insert(name.into(), value.into());
         self
+    }
+
+    fn user(self, name: &str) -> Self {
+        self.label("user", name)
+    }
+
+    fn defer(self) -> Self {
+        Self {
+            defer: true,
+            ..self
+        }
     }
 
     fn wait_s(mut self, seconds: u64) -> Self {

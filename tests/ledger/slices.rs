@@ -18,12 +18,8 @@ fn crowded() -> Rig {
 #[test]
 fn no_event_answers_a_whole_crowd_at_once() {
     let events: [fn(&mut Ledger, Now); 4] = [
-        |ledger, now| ledger.control("api", Control::Reset, now).unwrap(),
-        |ledger, now| {
-            ledger
-                .control("api", Control::Pause(Some(2 * HOUR)), now)
-                .unwrap()
-        },
+        |ledger, now| run_command(ledger, call(), Control::Reset, now),
+        |ledger, now| run_command(ledger, call(), Control::Pause(Some(2 * HOUR)), now),
         |ledger, now| ledger.dismiss_waiters(&quota_arbiter::arbiter::SHUTTING_DOWN, now),
         |ledger, now| {
             let mut reload = Reload::new(policy("providers.other.limits = ['1M/s']"));
@@ -53,7 +49,7 @@ fn no_event_answers_a_whole_crowd_at_once() {
 #[test]
 fn a_call_that_comes_while_the_queue_is_behind_takes_no_waiters_room() {
     let mut rig = crowded();
-    rig.ledger.control("api", Control::Reset, rig.now).unwrap();
+    run_command(&mut rig.ledger, call(), Control::Reset, rig.now);
     let late = rig.waiting(tokens(9_000 - CROWD as u64 + 1).user("late"));
     assert!(matches!(rig.answers[&late], (0, Ok(Decision::Denied(_)))));
     assert_eq!(rig.used("api")[0], CROWD as u64);

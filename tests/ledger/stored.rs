@@ -1,8 +1,8 @@
 //! A stored journal of each format, which every later build must open. Never write one anew.
 //!
 //! Format 1's has every kind of record, in a snapshot and after it. Format 2's is the same journal
-//! with one more entry: an extension that may be skipped, and then a grant of `plain`. Its
-//! second, `learned`, has each kind of extension.
+//! with one more entry: an extension that may be skipped, and then a grant of `plain`. Between
+//! them, `learned` and `customers` have each kind of extension.
 
 use quota_arbiter::journal::Sqlite;
 
@@ -77,4 +77,20 @@ fn format_2_opens_with_all_that_was_learned() {
         (200, true)
     );
     assert_eq!(rig.denied_ms(call().user("paced")), 8_640_000 - 22_000);
+}
+
+#[test]
+fn format_2_opens_with_what_each_customer_has_of_its_own() {
+    let config = include_str!("format-2/customers/quota.toml");
+    let mut rig = open_under(config, include_bytes!("format-2/customers/journal.db"));
+    // Each is in the journal twice: in a snapshot, and after it.
+    for round in ["1", "2"] {
+        let ask = |name: &str| call().user(&format!("{name}{round}"));
+        assert_eq!(rig.denied_ms(ask("paused")), 3_578_000);
+        assert_eq!(
+            ["set", "reset", "resumed"].map(|name| rig.burst(ask(name), 99)),
+            [25, 10, 9]
+        );
+        assert_eq!(rig.burst(ask("pro").label("plan", "pro"), 99), 22);
+    }
 }

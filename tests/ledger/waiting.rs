@@ -16,7 +16,7 @@ fn small_calls_cannot_starve_a_large_one() {
     let denial = rig.denied(tokens(1));
     assert_eq!(
         (denial.reason, denial.retry_after),
-        (Reason::Queued, 9 * SECOND)
+        (Reason::Queued, 19 * SECOND)
     );
     rig.granted(tokens(1).priority(1));
     assert_eq!(rig.at(60_000).served_at(large), Some(11_000));
@@ -110,4 +110,55 @@ fn duplicates_of_a_waiting_call_share_one_grant() {
     assert_eq!(rig.served_at(twins[0]), Some(10_000));
     assert_eq!(rig.answers[&twins[0]], rig.answers[&twins[1]]);
     assert_eq!(rig.used("api"), [1]);
+}
+
+#[test]
+fn a_denial_counts_the_waiters_ahead() {
+    let limits = [
+        "'1/s'",
+        "'3/s'",
+        "{ rate = '4/s', pace = true }",
+        "{ rate = '2/s', kind = 'bucket', burst = 5 }",
+        "{ rate = '7/min', kind = 'calendar' }",
+    ];
+    for limit in limits {
+        let mut rig = Rig::new(&api(limit));
+        rig.burst(call(), 9);
+        (0..20).for_each(|_| _ = rig.waiting(call().wait_s(999)));
+        let told = rig.at(100).denied_ms(call());
+        let last = rig.waiting(call().wait_s(999));
+        assert_eq!(
+            rig.at(999_000).served_at(last),
+            Some(100 + u64::from(told)),
+            "{limit}"
+        );
+    }
+}
+
+#[test]
+fn a_waiter_that_runs_out_of_time_is_told_of_the_queue_and_of_its_wait() {
+    let mut rig = Rig::new(&api("'1/s'"));
+    rig.granted(call());
+    let first = rig.waiting(call().wait_s(99));
+    (1..60).for_each(|_| _ = rig.waiting(call().wait_s(99)));
+    let late = rig.waiting(call().wait_s(29));
+    rig.at(30_000);
+    let (Ok(Decision::Granted(grant)), Ok(Decision::Denied(denial))) =
+        (&rig.answers[&first].1, &rig.answers[&late].1)
+    else {
+        panic!("{:?}", rig.answers);
+    };
+    assert_eq!((grant.waited, denial.waited), (SECOND, 29 * SECOND));
+    assert_eq!(denial.retry_after, 32 * SECOND);
+}
+
+#[test]
+fn a_denial_counts_no_waiter_of_a_lower_priority() {
+    let mut rig = Rig::new(&api("'1/s'"));
+    rig.granted(call());
+    for priority in [-1, -1, -1, 0, 5] {
+        rig.waiting(call().wait_s(99).priority(priority));
+    }
+    let told = [9, 5, 0, -1].map(|priority| rig.denied_ms(call().priority(priority)));
+    assert_eq!(told, [1_000, 2_000, 3_000, 6_000]);
 }

@@ -22,6 +22,7 @@ pub(crate) enum Evaluation {
 }
 
 /// The obstacles of each candidate. Each has at least one.
+#[derive(Clone)]
 pub(crate) struct Held(pub SmallVec<[Obstacles; 1]>);
 
 type Obstacles = SmallVec<[Obstacle; 2]>;

@@ -180,11 +180,12 @@ impl Record {
             Self::LearnedPace(it) => (4, it.encode_to_vec()),
             Self::PacesCleared(it) => (5, it.encode_to_vec()),
             Self::OutOfCredit(it) => (6, it.encode_to_vec()),
-            Self::OperatorAmount(it) => (7, it.encode_to_vec()),
-            Self::Overridden(it) => (8, it.encode_to_vec()),
-            Self::CounterCleared(it) => (9, it.encode_to_vec()),
-            Self::LabelsPaused(it) => (10, it.encode_to_vec()),
-            Self::ScopeResumed(it) => (11, it.encode_to_vec()),
+            // 7 is never used, so that tests have a kind that no build knows.
+            Self::OperatorAmount(it) => (8, it.encode_to_vec()),
+            Self::Overridden(it) => (9, it.encode_to_vec()),
+            Self::CounterCleared(it) => (10, it.encode_to_vec()),
+            Self::LabelsPaused(it) => (11, it.encode_to_vec()),
+            Self::ScopeResumed(it) => (12, it.encode_to_vec()),
         };
         super::Record::Extension(Extension {
             kind,
@@ -210,11 +211,11 @@ impl Record {
             4 => Message::decode(payload).map(Self::LearnedPace),
             5 => Message::decode(payload).map(Self::PacesCleared),
             6 => Message::decode(payload).map(Self::OutOfCredit),
-            7 => Message::decode(payload).map(Self::OperatorAmount),
-            8 => Message::decode(payload).map(Self::Overridden),
-            9 => Message::decode(payload).map(Self::CounterCleared),
-            10 => Message::decode(payload).map(Self::LabelsPaused),
-            11 => Message::decode(payload).map(Self::ScopeResumed),
+            8 => Message::decode(payload).map(Self::OperatorAmount),
+            9 => Message::decode(payload).map(Self::Overridden),
+            10 => Message::decode(payload).map(Self::CounterCleared),
+            11 => Message::decode(payload).map(Self::LabelsPaused),
+            12 => Message::decode(payload).map(Self::ScopeResumed),
             _ => return None,
         })
     }

@@ -22,12 +22,12 @@ fn duration(seconds: f64) -> Duration {
 }
 
 impl Spacing {
-    pub(crate) fn repeat(self, seconds: f64, times: u64) -> Duration {
+    pub(crate) fn repeat(self, seconds: f64, times: f64) -> Duration {
         let slack = match self {
             Self::Exact => 0.0,
             Self::Slack => slack(duration(seconds)).as_secs_f64(),
         };
-        duration((seconds + slack) * times as f64)
+        duration((seconds + slack) * times)
     }
 }
 
@@ -49,41 +49,72 @@ impl Projection<'_> {
         cost: u64,
         mut wait: impl FnMut(u64) -> Duration,
     ) -> Duration {
-        let Self {
-            rule, spacing, now, ..
-        } = *self;
-        let (total, capacity) = (ahead.saturating_add(cost), self.amount.capacity.max(1));
-        let window = window_at(rule, now.wall()).as_secs_f64();
-        let gap = window * cost as f64 / self.amount.rate.max(1) as f64;
-        // In calls of this one's cost, for which the slack is meant.
-        let gaps = |gap: f64, units: u64| {
-            spacing.repeat(gap, 1).as_secs_f64() * units as f64 / cost as f64
-        };
-        // Room that is too small for a call goes unused.
-        let filled = (capacity - capacity % cost).max(1);
+        let Self { rule, now, .. } = *self;
+        let (total, capacity, filled) = (
+            ahead.saturating_add(cost),
+            self.amount.capacity,
+            self.filled(cost),
+        );
         let (first, rest) = match rule.kind {
             Kind::InFlight => return Duration::ZERO,
             Kind::Sliding => {
-                let (rounds, round) = ((total - 1) / filled, rule.span_and_margin().as_secs_f64());
-                (wait(total - rounds * filled), spacing.repeat(round, rounds))
+                let rounds = (total - 1) / filled;
+                (wait(total - rounds * filled), self.windows(rounds))
             }
             Kind::Bucket if total <= capacity => (wait(total), Duration::ZERO),
-            Kind::Bucket => {
-                // A charge is refilled a margin after its grant, which slows a small bucket.
-                let gap = gap.max((gap + rule.margin.as_secs_f64()) * cost as f64 / filled as f64);
-                (wait(capacity), duration(gaps(gap, total - capacity)))
-            }
+            Kind::Bucket => (wait(capacity), self.refill(total - capacity, cost)),
             Kind::Calendar(_) => match total.saturating_sub(capacity.saturating_sub(self.used)) {
                 0 => (Duration::ZERO, Duration::ZERO),
                 later => (
                     period_end(rule, now.wall()).since(now.wall()),
-                    Spacing::Exact.repeat(window, (later - 1) / filled),
+                    Spacing::Exact.repeat(self.window(), ((later - 1) / filled) as f64),
                 ),
             },
         };
         let paced = rule
             .is_paced
-            .then(|| wait(1).saturating_add(duration(gaps(gap, ahead))));
+            .then(|| wait(1).saturating_add(self.gaps(ahead, cost)));
         first.saturating_add(rest).max(paced.unwrap_or_default())
+    }
+
+    /// A call must come this long after any grant which, with the later ones, costs more than this.
+    pub(crate) fn distance(&self, cost: u64) -> Option<(u64, Duration)> {
+        let rest = self.amount.capacity.saturating_sub(cost);
+        match self.rule.kind {
+            _ if self.rule.is_paced => Some((0, self.gaps(cost, cost))),
+            Kind::Sliding => Some((rest, self.windows(1))),
+            Kind::Bucket => Some((rest, self.refill(self.filled(cost), cost))),
+            Kind::Calendar(_) | Kind::InFlight => None,
+        }
+    }
+
+    /// Room that is too small for a call of this cost goes unused.
+    fn filled(&self, cost: u64) -> u64 {
+        (self.amount.capacity - self.amount.capacity % cost.max(1)).max(1)
+    }
+
+    fn window(&self) -> f64 {
+        window_at(self.rule, self.now.wall()).as_secs_f64()
+    }
+
+    fn gap(&self, cost: u64) -> f64 {
+        self.window() * cost as f64 / self.amount.rate.max(1) as f64
+    }
+
+    fn windows(&self, count: u64) -> Duration {
+        (self.spacing).repeat(self.rule.span_and_margin().as_secs_f64(), count as f64)
+    }
+
+    /// For so many units, in calls of this cost.
+    fn gaps(&self, units: u64, cost: u64) -> Duration {
+        self.spacing
+            .repeat(self.gap(cost), units as f64 / cost as f64)
+    }
+
+    /// A charge is refilled a margin after its grant, which slows a small bucket.
+    fn refill(&self, units: u64, cost: u64) -> Duration {
+        let (gap, calls) = (self.gap(cost), self.filled(cost) as f64 / cost as f64);
+        let gap = gap.max((gap + self.rule.margin.as_secs_f64()) / calls);
+        self.spacing.repeat(gap, units as f64 / cost as f64)
     }
 }

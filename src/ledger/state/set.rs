@@ -123,7 +123,7 @@ impl CounterSet {
     }
 }
 
-impl CurrentSet<'_> {
+impl<'a> CurrentSet<'a> {
     /// With the override of the counter's latest call.
     pub(crate) fn amount(&self, key: &str) -> Amount {
         self.amount_with(key, self.overridden(key)).0
@@ -231,29 +231,23 @@ impl CurrentSet<'_> {
         }
     }
 
-    /// Like [`Self::wait`], behind a cost whose first call has this long to wait.
-    pub(crate) fn wait_behind(
+    pub(crate) fn projection(
         &mut self,
         key: &str,
-        (ahead, first_wait): (u64, Duration),
-        cost: u64,
         terms: Terms,
         spacing: Spacing,
-    ) -> Duration {
+    ) -> Projection<'a> {
         let (rate, capacity) = (
             self.amount_with(key, terms.overridden).0.rate,
             self.capacity(key, terms),
         );
-        let projection = Projection {
+        Projection {
             rule: self.context.rule,
             amount: Amount { rate, capacity },
             used: self.used(key),
             now: self.context.now,
             spacing,
-        };
-        projection.wait(ahead, cost, |cost| {
-            self.wait(key, cost, terms).max(first_wait)
-        })
+        }
     }
 
     /// How much of the limit's time a cost takes up. A slot is taken to be held for a second.

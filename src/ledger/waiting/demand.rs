@@ -26,7 +26,7 @@ pub(crate) struct Demand {
     /// A pool's waiter counts in equal parts on its members.
     pub calls: f64,
     pub cost: f64,
-    checks: usize,
+    pub checks: usize,
     /// For `fair_by`: how far service has come.
     pub clock: VirtualTime,
     /// For `fair_by`: until when it counts as what the waiters are short of.

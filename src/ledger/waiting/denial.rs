@@ -1,190 +1,202 @@
-//! How long a denied call is told to wait: behind the waiters, and with `defer` behind the turns.
+//! Whether a held call waits or is denied, and the turn that a denial gives with `defer`.
 
 use std::time::Duration;
 
+use super::demand::{id, paid_checks};
+use super::estimate::{after_turns, cost_waiting, wait_behind};
 use super::fair::{Share, Tenant};
-use super::group::Group;
 use super::schedule::Schedule;
-use super::turns::{Claim, Turns};
+use super::turns::{LineId, Turns};
 use crate::ledger::accounts::AccountId;
 use crate::ledger::admission::{Candidate, Check, Constraint, Held};
 use crate::ledger::call::{Call, Denial, Reason};
-use crate::ledger::meter::{Spacing, slack};
+use crate::ledger::meter::Spacing;
 use crate::ledger::quotas::Quotas;
 
 /// A call that came for its turn, and has no longer than this to wait, keeps its place.
 const SHORT_WAIT: Duration = Duration::from_millis(250);
 
-/// A call that is being denied.
+/// A call that can wait this long needs no slack between turns.
+const ENOUGH_FOR_LATE_TIMERS: Duration = Duration::from_millis(100);
+
+/// A call that may have to be denied.
 #[derive(Clone, Copy)]
-pub(crate) struct Denied<'a> {
+pub(crate) struct Asking<'a> {
     pub call: &'a Call,
     pub target: AccountId,
     pub candidates: &'a [Candidate],
     pub claim: Claim,
-    /// Whether it is still counted among the waiters.
+    /// Whether it is counted among the waiters.
     pub is_waiting: bool,
 }
 
-#[inline]
-pub(super) fn denial(
-    quotas: &mut Quotas,
-    groups: &Schedule,
-    turns: &mut Turns,
-    denied: Denied<'_>,
-    mut held: Held,
-) -> Denial {
-    if denied.call.defer || !groups.is_empty() {
-        lengthen(quotas, groups, turns, denied, &mut held);
-    }
-    if denied.call.defer {
-        give_turn(quotas, turns, denied, &held);
-    }
-    held.denial(&quotas.accounts, denied.candidates)
+/// Where a call stands among those that have turns.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Claim {
+    NoTurns,
+    HasTurn,
+    OthersHaveTurns,
 }
 
-#[inline(never)]
-fn lengthen(
-    quotas: &mut Quotas,
-    groups: &Schedule,
-    turns: &Turns,
-    denied: Denied<'_>,
-    held: &mut Held,
-) {
-    let Denied {
-        call,
-        target,
-        candidates,
-        ..
-    } = denied;
-    let keeps_place =
-        denied.claim == Claim::HasTurn && held.binding().1.retry_after() <= SHORT_WAIT;
-    let (group_id, now) = (quotas.accounts.group(target), quotas.state.now());
-    let group = groups.get(group_id);
-    let fair_group = group.filter(|_| quotas.accounts.is_fair(group_id));
-    let share = fair_group.map(|group| Share::new(quotas, group, call, target, candidates));
-    for (position, candidate) in candidates.iter().enumerate() {
-        for (at, check) in candidate
-            .checks
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !it.is_free())
-        {
-            let mut ahead = 0.0;
-            if let Some(group) = group
-                && let Some(first_at) = group
-                    .queue
-                    .blocked_for_priority(&check.constraint, call.priority)
-            {
-                ahead = cost_waiting(group, denied, check, share);
-                let wait = wait_behind(quotas, check, ahead, now.until(first_at), Spacing::Exact);
-                // By then they have all gone, with a grant or without.
-                held.lengthen(position, at, wait.min(now.until(group.last_deadline())));
+impl<'a> Asking<'a> {
+    #[inline]
+    pub(crate) fn new(call: &'a Call, target: AccountId, candidates: &'a [Candidate]) -> Self {
+        Self {
+            call,
+            target,
+            candidates,
+            claim: Claim::NoTurns,
+            is_waiting: false,
+        }
+    }
+
+    /// Takes a turn that is due, in each line of the first candidate that has one.
+    #[inline(never)]
+    pub(crate) fn claim_turn(&mut self, quotas: &mut Quotas, turns: &mut Turns) {
+        let now = quotas.state.now().at;
+        for candidate in self.candidates.chunks(1) {
+            for check in paid_checks(candidate) {
+                let (line, _) = self.line(quotas, check);
+                if turns.take_due(line, now) {
+                    self.claim = Claim::HasTurn;
+                } else if self.claim == Claim::NoTurns && turns.has(line) {
+                    self.claim = Claim::OthersHaveTurns;
+                }
             }
-            if call.defer && !keeps_place {
-                let tenant = Tenant::of(&quotas.accounts, target, call);
-                let (given, last) = (
-                    turns.cost_ahead(check, tenant),
-                    turns.last_due(check, tenant),
-                );
-                if given > 0.0 {
-                    let wait =
-                        wait_behind(quotas, check, ahead + given, Duration::ZERO, Spacing::Slack);
-                    held.lengthen(
-                        position,
-                        at,
-                        wait.max(last.map_or(Duration::ZERO, |last| now.until(last))),
-                    );
+            if self.claim == Claim::HasTurn {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn waits(
+        self,
+        quotas: &mut Quotas,
+        groups: &Schedule,
+        turns: &Turns,
+        held: &Held,
+    ) -> bool {
+        held.is_worth_waiting(self.call.max_wait)
+            && match self.claim {
+                // By waiting, it would take the room of those with turns.
+                Claim::OthersHaveTurns => false,
+                Claim::NoTurns if self.call.defer => {
+                    let (_, obstacle) =
+                        self.lengthen(quotas, groups, turns, held.clone()).binding();
+                    !gives_turn(obstacle.reason) || obstacle.wait <= self.call.max_wait
+                }
+                Claim::NoTurns | Claim::HasTurn => true,
+            }
+    }
+
+    #[inline]
+    pub(super) fn deny(
+        self,
+        quotas: &mut Quotas,
+        groups: &Schedule,
+        turns: &mut Turns,
+        mut held: Held,
+    ) -> Denial {
+        if self.call.defer || !groups.is_empty() {
+            held = self.lengthen(quotas, groups, turns, held);
+        }
+        if self.call.defer {
+            self.give_turn(quotas, turns, &held);
+        }
+        held.denial(&quotas.accounts, self.candidates)
+    }
+
+    /// Adds the time of the waiters and the turns that go first.
+    #[inline(never)]
+    fn lengthen(
+        self,
+        quotas: &mut Quotas,
+        groups: &Schedule,
+        turns: &Turns,
+        mut held: Held,
+    ) -> Held {
+        let Self {
+            call, candidates, ..
+        } = self;
+        let keeps_place =
+            self.claim == Claim::HasTurn && held.binding().1.retry_after() <= SHORT_WAIT;
+        let (group_id, now) = (quotas.accounts.group(self.target), quotas.state.now());
+        let group = groups.get(group_id);
+        let fair_group = group.filter(|_| quotas.accounts.is_fair(group_id));
+        let share =
+            fair_group.map(|group| Share::new(quotas, group, call, self.target, candidates));
+        let spacing = match call.max_wait >= ENOUGH_FOR_LATE_TIMERS {
+            true => Spacing::Exact,
+            false => Spacing::Slack,
+        };
+        for (position, candidate) in candidates.iter().enumerate() {
+            let checks = candidate.checks.iter().enumerate();
+            for (at, check) in checks.filter(|(_, check)| !check.is_free()) {
+                let mut waiting = 0.0;
+                if let Some(group) = group
+                    && let Some(first_at) =
+                        (group.queue).blocked_for(&check.constraint, call.priority)
+                {
+                    waiting = cost_waiting(group, self, check, share);
+                    let mut wait = wait_behind(quotas, check, waiting, first_at, Spacing::Exact);
+                    if !call.defer {
+                        // By then they have all gone, with a grant or without.
+                        wait = wait.min(now.until(group.last_deadline()));
+                    }
+                    held.lengthen(position, at, wait);
+                }
+                if call.defer && !keeps_place {
+                    let (line, weight) = self.line(quotas, check);
+                    let given = turns.cost_ahead(line, weight, check.cost_in_line());
+                    if given > 0.0 {
+                        let wait = wait_behind(quotas, check, waiting + given, now.at, spacing);
+                        let earliest = after_turns(quotas, check, turns, line, spacing);
+                        held.lengthen(position, at, wait.max(now.until(earliest)));
+                    }
                 }
             }
         }
+        held
     }
-}
 
-/// A call that waits for its own counter takes no turn on one that others share.
-fn give_turn(
-    Quotas {
-        accounts, state, ..
-    }: &Quotas,
-    turns: &mut Turns,
-    denied: Denied<'_>,
-    held: &Held,
-) {
-    let (position, obstacle) = held.binding();
-    let checks = &denied.candidates[position].checks;
-    let binding = &checks[obstacle.check];
-    if !matches!(obstacle.reason, Reason::RateLimit | Reason::Queued) {
-        return;
-    }
-    // Timers may also fire a little early.
-    let due = state.now().at + obstacle.wait - slack(obstacle.wait);
-    let tenant = Tenant::of(accounts, denied.target, denied.call);
-    for check in checks
-        .iter()
-        .filter(|check| check.is_rate(accounts) && !check.is_free())
-    {
-        if (binding.per(accounts).iter()).all(|label| check.per(accounts).contains(label)) {
-            turns.give(check, tenant, due);
+    /// A call that waits for its own counter takes no turn on one that others share.
+    #[inline(never)]
+    fn give_turn(self, quotas: &mut Quotas, turns: &mut Turns, held: &Held) {
+        let (position, obstacle) = held.binding();
+        let checks = &self.candidates[position].checks;
+        for check in checks
+            .iter()
+            .filter(|check| gives_turn(obstacle.reason) && !check.is_free())
+        {
+            let accounts = &quotas.accounts;
+            let mut labels = checks[obstacle.check].per(accounts).iter();
+            if check.is_rate(accounts) && labels.all(|label| check.per(accounts).contains(label)) {
+                let (line, now) = (self.line(quotas, check), quotas.state.now().at);
+                turns.give(line, check.cost_in_line(), now, obstacle.wait);
+            }
         }
     }
+
+    /// With its weight. A new amount starts a new line, since the old turns say nothing of it.
+    fn line(
+        self,
+        Quotas {
+            accounts, state, ..
+        }: &mut Quotas,
+        check: &Check,
+    ) -> (LineId, f64) {
+        let rate = match &check.constraint {
+            Constraint::Counter(set, key) => (state.set(*set))
+                .map(|it| it.amount_with(key, check.terms(accounts).overridden).0.rate),
+            Constraint::Pause(..) | Constraint::LabelPause(..) => None,
+        };
+        let tenant = Tenant::of(accounts, self.target, self.call);
+        let shared = id((&check.constraint, rate, self.call.priority));
+        ((shared, id(tenant.name)), tenant.weight)
+    }
 }
 
-/// Of the waiters that would go before the call if it asked again.
-fn cost_waiting(group: &Group, denied: Denied<'_>, check: &Check, share: Option<Share>) -> f64 {
-    let priority = denied.call.priority;
-    let equals = group
-        .demands
-        .get(&check.constraint, priority)
-        .map_or(0.0, |demand| {
-            let own = usize::from(denied.is_waiting);
-            let part = own as f64 / denied.candidates.len() as f64;
-            let (calls, cost) = (
-                demand.calls - part,
-                demand.cost - part * check.cost_in_line() as f64,
-            );
-            // Lanes take turns, so each has as many calls go as this one's own lane has, and one more.
-            let most_calls = share.map_or(calls, |share| {
-                let length = group.lanes.length(share.lane);
-                ((length + 1).saturating_sub(own) * group.lanes.count() - usize::from(length > 0))
-                    as f64
-            });
-            if most_calls < calls {
-                cost * most_calls / calls
-            } else {
-                cost
-            }
-        });
-    equals + group.demands.cost_above(&check.constraint, priority)
-}
-
-/// How long until the call fits, if `ahead` goes first, and none of it within `first_wait`.
-fn wait_behind(
-    Quotas {
-        accounts, state, ..
-    }: &mut Quotas,
-    check: &Check,
-    ahead: f64,
-    first_wait: Duration,
-    spacing: Spacing,
-) -> Duration {
-    let (ahead, now) = (ahead.round() as u64, state.now());
-    let wait = match &check.constraint {
-        _ if ahead == 0 || !check.is_rate(accounts) => None,
-        Constraint::Counter(set, key) => state.set(*set).map(|mut counters| {
-            counters.wait_behind(
-                key,
-                (ahead, first_wait),
-                check.cost,
-                check.terms(accounts),
-                spacing,
-            )
-        }),
-        Constraint::Pause(id, key) => state.pacer(&accounts[*id].name, key).map(|pacer| {
-            let gap = pacer.learned.gap * pacer.learned.usual_weight;
-            now.until(pacer.learned.next_at)
-                .saturating_add(spacing.repeat(gap, ahead))
-        }),
-        Constraint::LabelPause(..) => None,
-    };
-    wait.unwrap_or_default()
+fn gives_turn(reason: Reason) -> bool {
+    matches!(reason, Reason::RateLimit | Reason::Queued)
 }

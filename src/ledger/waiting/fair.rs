@@ -5,9 +5,10 @@
 //! and calls are served in the order in which they finish. A grant moves the clock to its finish,
 //! so a tenant that was idle has saved nothing up.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::demand::{Demand, Demands, Id, id, paid_checks};
+use super::demand::{Demands, Id, id, paid_checks};
 use super::group::Group;
 use super::waiters::Waiter;
 use crate::ledger::accounts::{AccountId, Accounts};
@@ -89,37 +90,32 @@ impl Share {
         } = quotas;
         let (tenant, now) = (Tenant::of(accounts, target, call), state.now().at);
         let demand = |check: &Check| group.demands.get(&check.constraint, call.priority);
+        // The tenants compete for the scarce limits that the most calls wait for.
+        let importance = |check: &Check| {
+            let scarce = demand(check).filter(|it| it.scarce_until > now)?;
+            Some((scarce.checks, Reverse(check.per(accounts).len())))
+        };
         let shared = paid_checks(candidates).filter(|check| tenant.shares(check, accounts));
-        let mut checks: Vec<_> = shared.map(|check| (check, demand(check))).collect();
-        let is_scarce =
-            |(_, demand): &(_, Option<&Demand>)| demand.is_some_and(|it| it.scarce_until > now);
-        let is_any_scarce = checks.iter().any(is_scarce);
-        checks.retain(|it| !is_any_scarce || is_scarce(it));
+        let most = shared.clone().filter_map(importance).max();
+        let checks = Vec::from_iter(shared.filter(|check| importance(check) == most));
 
-        let lengths = checks
-            .iter()
-            .filter_map(|(check, _)| match &check.constraint {
-                Constraint::Counter(set, key) => Some(state.set(*set)?.seconds_taken(
-                    key,
-                    check.cost,
-                    check.terms(accounts),
-                )),
-                Constraint::Pause(id, key) => adapt::gap_after(&accounts[*id], state, key, call),
-                Constraint::LabelPause(..) => None,
-            });
+        let lengths = checks.iter().filter_map(|check| match &check.constraint {
+            Constraint::Counter(set, key) => Some(state.set(*set)?.seconds_taken(
+                key,
+                check.cost,
+                check.terms(accounts),
+            )),
+            Constraint::Pause(id, key) => adapt::gap_after(&accounts[*id], state, key, call),
+            Constraint::LabelPause(..) => None,
+        });
         // A daily limit with room to spare must not outweigh the one that will hold the call.
-        let seconds = lengths.reduce(if is_any_scarce { f64::max } else { f64::min });
-        let clocks = checks
-            .iter()
-            .filter_map(|(_, demand)| Some(demand.as_ref()?.clock));
+        let seconds = lengths.reduce(if most.is_some() { f64::max } else { f64::min });
+        let clocks = checks.iter().filter_map(|check| Some(demand(check)?.clock));
         let clock = clocks.max().unwrap_or_default();
-        let widest = checks
-            .iter()
-            .min_by_key(|(check, _)| check.per(accounts).len());
         let own = id((
             call.priority,
             tenant.name,
-            widest.map(|(check, _)| &check.constraint),
+            checks.first().map(|check| &check.constraint),
         ));
         let lane = paid_checks(candidates).fold(id((call.priority, tenant.name)), |lane, check| {
             id((lane, &check.constraint))

@@ -78,7 +78,7 @@ impl Group {
             .is_fair(quotas.accounts.group(waiter.target));
         waiter.share = is_fair.then(|| self.share_of(waiter, quotas));
         let finish = waiter.share.map(|share| self.lanes.finish(&share));
-        waiter.rank.finish = finish.unwrap_or_default();
+        (waiter.rank.finish, waiter.rank.was_follower) = (finish.unwrap_or_default(), false);
         self.demands.add(&waiter.candidates, waiter.call.priority);
         self.enqueue(waiter);
         let mut limits =
@@ -115,6 +115,7 @@ impl Group {
         quotas: &mut Quotas,
     ) {
         self.dequeue(waiter);
+        waiter.rank.was_follower |= waiter.rank.is_follower();
         let mut share = self.share_of(waiter, quotas);
         share.start = start.unwrap_or(share.start);
         (waiter.share, waiter.rank.finish) = (Some(share), share.finish());

@@ -1,10 +1,12 @@
 //! Calls that wait for room: by priority, then by `fair` share, then by arrival.
 //!
 //! Each `group` of accounts has its own `queue`. A change to the state only marks what it touched;
-//! `serve` does the work that follows, in slices.
+//! `serve` does the work that follows, in slices. A call that does not wait gets a `denial`, with
+//! an `estimate` of the wait behind the others, or one of the `turns`.
 
 mod demand;
 mod denial;
+mod estimate;
 mod fair;
 mod group;
 mod hold;
@@ -15,10 +17,9 @@ mod serve;
 mod turns;
 mod waiters;
 
-pub(crate) use self::denial::Denied;
-use self::fair::{Share, Tenant};
+pub(crate) use self::denial::Asking;
+use self::fair::Share;
 use self::schedule::Schedule;
-pub(crate) use self::turns::Claim;
 use self::turns::Turns;
 pub(crate) use self::waiters::Rank;
 use self::waiters::{Waiter, Waiters};
@@ -80,27 +81,16 @@ impl Waiting {
         }
     }
 
+    /// `None` if the call is to wait instead.
     #[inline]
-    pub(crate) fn claim_turn(
+    pub(crate) fn deny_unless_waiting(
         &mut self,
-        quotas: &Quotas,
-        call: &Call,
-        target: AccountId,
-        candidates: &[Candidate],
-    ) -> Claim {
-        match call.defer {
-            true => self.turns.claim(
-                candidates,
-                Tenant::of(&quotas.accounts, target, call),
-                quotas.state.now().at,
-            ),
-            false => Claim::NoTurns,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn denial(&mut self, quotas: &mut Quotas, denied: Denied<'_>, held: Held) -> Denial {
-        denial::denial(quotas, &self.groups, &mut self.turns, denied, held)
+        quotas: &mut Quotas,
+        asking: Asking<'_>,
+        held: Held,
+    ) -> Option<Denial> {
+        let waits = asking.waits(quotas, &self.groups, &self.turns, &held);
+        (!waits).then(|| asking.deny(quotas, &self.groups, &mut self.turns, held))
     }
 
     /// Tells, for each counter, whether a waiter ahead of `rank` blocks it, and until when at least.

@@ -82,11 +82,7 @@ impl Queue {
     }
 
     /// Likewise, for a call that comes after all of its priority.
-    pub(crate) fn blocked_for_priority(
-        &self,
-        constraint: &Constraint,
-        priority: i32,
-    ) -> Option<Instant> {
+    pub(crate) fn blocked_for(&self, constraint: &Constraint, priority: i32) -> Option<Instant> {
         let ((first, _), until) = self.lines.get(constraint)?.first_key_value()?;
         (first.priority.0 >= priority).then_some(*until)
     }

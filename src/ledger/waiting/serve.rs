@@ -1,11 +1,10 @@
 //! Doing a group's tasks: granting to waiters, best first, until each that is left is known to be
 //! held, and denying those who have no time or no chance left.
 
-use super::denial::denial;
 use super::fair::note_scarce;
 use super::group::Task;
 use super::hold::Hold;
-use super::{Claim, Denied, Waiting};
+use super::{Asking, Waiting};
 use crate::ledger::accounts::GroupId;
 use crate::ledger::admission::{self, Candidates, Evaluation, Held};
 use crate::ledger::budget::{Budget, Item};
@@ -123,18 +122,14 @@ impl Waiting {
                 return Some(held);
             }
             Evaluation::Held(held) => {
-                let denied = Denied {
-                    call,
-                    target,
-                    candidates,
-                    claim: Claim::NoTurns,
+                let asking = Asking {
                     is_waiting: true,
+                    ..Asking::new(call, target, candidates)
                 };
-                Ok(Decision::Denied(denial(
+                Ok(Decision::Denied(asking.deny(
                     quotas,
                     &self.groups,
                     &mut self.turns,
-                    denied,
                     held,
                 )))
             }

@@ -1,152 +1,168 @@
 //! The turns that `defer` has given out. They are advice: they hold no call back, and a restart
 //! forgets them. A call cannot say which turn was its own, so it takes the first that is due.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::demand::{Id, id, paid_checks};
-use super::fair::Tenant;
-use crate::ledger::admission::{Candidate, Check};
+use super::demand::Id;
 use crate::ledger::budget::{Budget, Item};
+use crate::ledger::meter::slack;
 use crate::ledger::time::{Instant, SECOND};
 
-/// A turn that nobody has come for is dropped this long after it was due.
+/// A turn that nobody has come for is dropped this long after its time.
 const KEPT_FOR: Duration = SECOND.saturating_mul(2);
 /// Past this many, a turn is still given, and is not remembered.
 const MOST_TURNS: usize = 1_000_000;
 
-/// A constraint and a tenant.
-type LineId = (Id, Id);
+/// What the turns are for, and whose they are.
+pub(crate) type LineId = (Id, Id);
 
 #[derive(Default)]
 pub(crate) struct Turns {
-    /// The cost of each, by its line, the time that it is due, and its number.
-    costs: BTreeMap<(LineId, Instant, u64), u64>,
-    by_time: BTreeSet<(Instant, LineId, u64)>,
-    lines: BTreeMap<LineId, Total>,
-    /// Of all lines of a constraint.
+    lines: BTreeMap<LineId, Line>,
+    /// With the time of each line's first turn.
+    by_time: BTreeSet<(Instant, LineId)>,
+    /// Of all tenants' lines.
     totals: BTreeMap<Id, Total>,
-    last_number: u64,
+    count: usize,
+}
+
+#[derive(Default)]
+struct Line {
+    turns: VecDeque<Turn>,
+    weight: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Turn {
+    at: Instant,
+    /// A little before `at`, since timers may also fire early.
+    due: Instant,
+    /// It covers this part of its line's running total of cost.
+    start: i128,
+    end: i128,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Total {
-    cost: u128,
+    cost: i128,
     weight: f64,
+    /// The latest turn, and its tenant.
+    last: (Instant, Id),
 }
 
-/// Where a call that defers stands among those that have turns.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Claim {
-    NoTurns,
-    HasTurn,
-    OthersHaveTurns,
-}
-
-fn line_of(check: &Check, tenant: Tenant<'_>) -> LineId {
-    (id(&check.constraint), id(tenant.name))
+impl Line {
+    fn cost(&self) -> i128 {
+        (self.turns.front().zip(self.turns.back()))
+            .map_or(0, |(first, last)| last.end - first.start)
+    }
 }
 
 impl Turns {
-    /// Takes a turn that is due, in each line of the first candidate that has one.
-    pub(crate) fn claim(
-        &mut self,
-        candidates: &[Candidate],
-        tenant: Tenant<'_>,
-        now: Instant,
-    ) -> Claim {
-        self.expire(now, Budget::of(Item::Lookup, 16));
-        let mut claim = Claim::NoTurns;
-        for candidate in candidates.chunks(1) {
-            for line in paid_checks(candidate).map(|check| line_of(check, tenant)) {
-                let first = self.turns_in(line).next();
-                match first {
-                    Some((due, number)) if due <= now => {
-                        self.remove(line, due, number);
-                        claim = Claim::HasTurn;
-                    }
-                    Some(_) if claim == Claim::NoTurns => claim = Claim::OthersHaveTurns,
-                    _ => {}
-                }
-            }
-            if claim == Claim::HasTurn {
-                break;
-            }
+    pub(crate) fn has(&self, id: LineId) -> bool {
+        self.lines.contains_key(&id)
+    }
+
+    /// Says whether the line had a turn that is due.
+    pub(crate) fn take_due(&mut self, id: LineId, now: Instant) -> bool {
+        self.expire(now, Budget::of(Item::Lookup, 4));
+        let first = self.lines.get(&id).and_then(|line| line.turns.front());
+        let is_due = first.is_some_and(|first| first.due <= now);
+        if is_due {
+            self.change(id, |line| _ = line.turns.pop_front());
         }
-        claim
+        is_due
     }
 
     /// The cost that goes before a new turn: the tenant's own, and the others' share beside it.
-    pub(crate) fn cost_ahead(&self, check: &Check, tenant: Tenant<'_>) -> f64 {
-        let line = line_of(check, tenant);
-        let own = self.lines.get(&line).copied().unwrap_or_default();
-        let all = self.totals.get(&line.0).copied().unwrap_or_default();
-        let share = (own.cost + u128::from(check.cost_in_line())) as f64 / tenant.weight;
-        let others = ((all.cost - own.cost) as f64).min(share * (all.weight - own.weight));
-        own.cost as f64 + others
+    pub(crate) fn cost_ahead(&self, id: LineId, weight: f64, cost: u64) -> f64 {
+        let (own, own_weight) = self
+            .lines
+            .get(&id)
+            .map_or((0, 0.0), |it| (it.cost(), it.weight));
+        // Once the others' turns are over, it has the limit to itself.
+        let all = self
+            .totals
+            .get(&id.0)
+            .filter(|all| own == 0 || all.last.1 != id.1);
+        let share = (own + i128::from(cost)) as f64 / weight;
+        let others =
+            all.map(|all| ((all.cost - own) as f64).min(share * (all.weight - own_weight)));
+        own as f64 + others.unwrap_or(0.0)
     }
 
-    pub(crate) fn last_due(&self, check: &Check, tenant: Tenant<'_>) -> Option<Instant> {
-        let last = self.turns_in(line_of(check, tenant)).next_back();
-        last.map(|(due, _)| due)
+    /// The time of the line's latest turn that, with those after it, costs more than `cost`.
+    pub(crate) fn time_before(&self, id: LineId, cost: u64) -> Option<Instant> {
+        let turns = &self.lines.get(&id)?.turns;
+        let start = turns.back()?.end - i128::from(cost);
+        let count = turns.partition_point(|turn| turn.start < start);
+        Some(turns.get(count.checked_sub(1)?)?.at)
     }
 
-    pub(crate) fn give(&mut self, check: &Check, tenant: Tenant<'_>, due: Instant) {
-        if self.costs.len() >= MOST_TURNS {
-            return;
+    /// A turn before the line's last is that of a call which keeps its place.
+    pub(crate) fn give(
+        &mut self,
+        (id, weight): (LineId, f64),
+        cost: u64,
+        now: Instant,
+        wait: Duration,
+    ) {
+        let (at, cost) = (now + wait, i128::from(cost));
+        let turn = |start| Turn {
+            at,
+            due: at - slack(wait),
+            start,
+            end: start + cost,
+        };
+        if self.count < MOST_TURNS {
+            self.change(id, |line| {
+                line.weight = weight;
+                match line.turns.front().zip(line.turns.back()) {
+                    Some((first, last)) if at < last.at => {
+                        line.turns.push_front(turn(first.start - cost))
+                    }
+                    ends => line
+                        .turns
+                        .push_back(turn(ends.map_or(0, |(_, last)| last.end))),
+                }
+            });
         }
-        let (line, cost) = (line_of(check, tenant), check.cost_in_line());
-        self.last_number += 1;
-        self.costs.insert((line, due, self.last_number), cost);
-        self.by_time.insert((due, line, self.last_number));
-        let (own, all) = (
-            self.lines.entry(line).or_default(),
-            self.totals.entry(line.0).or_default(),
-        );
-        all.weight += tenant.weight - own.weight;
-        own.weight = tenant.weight;
-        all.cost += u128::from(cost);
-        own.cost += u128::from(cost);
     }
 
     /// Says whether all that have lapsed are gone.
     pub(crate) fn expire(&mut self, now: Instant, mut budget: Budget) -> bool {
-        while let Some(&(due, line, number)) = self
-            .by_time
-            .first()
-            .filter(|(due, ..)| *due + KEPT_FOR <= now)
-        {
+        while let Some(&(_, id)) = self.by_time.first().filter(|(at, _)| *at + KEPT_FOR <= now) {
             if !budget.is_left() {
                 return false;
             }
             budget.spend(Item::Lookup, 1);
-            self.remove(line, due, number);
+            self.change(id, |line| _ = line.turns.pop_front());
         }
         true
     }
 
-    fn turns_in(&self, line: LineId) -> impl DoubleEndedIterator<Item = (Instant, u64)> {
-        let all = (self.costs).range((line, Instant::ZERO, 0)..=(line, Instant::NEVER, u64::MAX));
-        all.map(|(&(_, due, number), _)| (due, number))
-    }
-
-    fn remove(&mut self, line: LineId, due: Instant, number: u64) {
-        self.by_time.remove(&(due, line, number));
-        let (Some(cost), Some(own), Some(all)) = (
-            self.costs.remove(&(line, due, number)),
-            self.lines.get_mut(&line),
-            self.totals.get_mut(&line.0),
-        ) else {
-            return;
-        };
-        own.cost -= u128::from(cost);
-        all.cost -= u128::from(cost);
-        if own.cost == 0 {
-            all.weight -= own.weight;
-            self.lines.remove(&line);
+    fn change(&mut self, id: LineId, change: impl FnOnce(&mut Line)) {
+        let (line, all) = (
+            self.lines.entry(id).or_default(),
+            self.totals.entry(id.0).or_default(),
+        );
+        let (cost, weight, count) = (line.cost(), line.weight, line.turns.len());
+        if let Some(first) = line.turns.front() {
+            self.by_time.remove(&(first.at, id));
+        }
+        change(line);
+        self.count = self.count + line.turns.len() - count;
+        all.cost += line.cost() - cost;
+        all.weight -= weight;
+        if let Some((first, last)) = line.turns.front().zip(line.turns.back()) {
+            self.by_time.insert((first.at, id));
+            all.weight += line.weight;
+            all.last = all.last.max((last.at, id.1));
+        } else {
+            self.lines.remove(&id);
         }
         if all.cost == 0 {
-            self.totals.remove(&line.0);
+            self.totals.remove(&id.0);
         }
     }
 }

@@ -16,6 +16,8 @@ pub(crate) struct Rank {
     pub priority: Reverse<i32>,
     /// The same for all calls, without `fair_by`.
     pub finish: VirtualTime,
+    /// Of equals, a tenant without a backlog goes first, and so waits for one round only.
+    pub was_follower: bool,
     /// A duplicate shares this with the call that it repeats.
     pub arrival: Ticket,
     pub ticket: Ticket,
@@ -85,6 +87,7 @@ impl Waiters {
         Ok(Rank {
             priority: Reverse(call.priority),
             finish: VirtualTime::default(),
+            was_follower: false,
             arrival,
             ticket,
         })

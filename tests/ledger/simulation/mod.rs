@@ -1,6 +1,8 @@
 //! The real ledger under random limits and faults, judged by independent models of a provider.
 //! `SIMULATION_SEEDS=5000 cargo test --release --test ledger simulation` runs more of them.
 
+mod amounts;
+mod customers;
 mod provider;
 mod slow_store;
 mod world;
@@ -42,9 +44,13 @@ fn no_provider_refuses_a_call_and_every_waiter_is_answered() {
                 .collect()
         });
         let accounts = NAMES.iter().zip(&limits);
-        let config: String = accounts
+        let mut config: String = accounts
             .map(|(name, limits)| account(name, margin, limits))
             .collect();
+        // These go to the pool, which is last.
+        for key in ["fair_by = 'user'\n", "strategy = 'spread'\n"] {
+            config += if random.bool() { key } else { "" };
+        }
         let mut world = World::new(&config, margin, random);
         world.run();
         for (limits, visits) in limits.iter().zip(&mut world.visits) {

@@ -108,12 +108,16 @@ impl World {
     fn random_call(&mut self) -> Call {
         let random = &mut self.random;
         self.planned += 1;
-        to(NAMES[random.usize(0..3)])
-            .tokens(random.u64(1..=MAX_TOKENS))
-            .user(&random.u8(0..3).to_string())
-            .wait_s(random.u64(0..2) * random.u64(0..12))
-            .priority(random.i32(-1..2))
-            .id(&self.planned.to_string())
+        let defer = self.planned.is_multiple_of(5);
+        Call {
+            defer,
+            ..to(NAMES[random.usize(0..3)])
+        }
+        .tokens(random.u64(1..=MAX_TOKENS))
+        .user(&random.u8(0..3).to_string())
+        .wait_s(random.u64(0..2) * random.u64(0..12))
+        .priority(random.i32(-1..2))
+        .id(&self.planned.to_string())
     }
 
     fn call(&mut self) {

@@ -10,7 +10,7 @@ use crate::servers::{SERVER_CORE, Server};
 
 const TURNS: usize = 10;
 /// Lets a snapshot end, and the allocator give back what it no longer needs.
-const SETTLE: Duration = Duration::from_millis(2500);
+pub const SETTLE: Duration = Duration::from_millis(2500);
 
 const CONFIG: &str = r#"
 [providers.warm]
@@ -120,7 +120,6 @@ fn request(state: State, user: usize) -> AcquireRequest {
     }
 }
 
-/// The two sizes take short turns, so that both meet the same noise.
 async fn measure(state: State, small: usize) -> [Sample; 2] {
     let mut pair = [fill(state, small).await, fill(state, 10 * small).await];
     // Enough to keep the queue full, or few enough to leave the log near its size.
@@ -129,30 +128,39 @@ async fn measure(state: State, small: usize) -> [Sample; 2] {
     } else {
         5_000
     };
-    let mut spent = [Duration::ZERO; 2];
-    for _ in 0..TURNS {
-        for ((server, load, _), spent) in pair.iter_mut().zip(&mut spent) {
-            let before = server.cpu();
-            load.for_calls(calls).await;
-            *spent += server.cpu() - before;
-        }
-    }
+    let loads = pair.each_mut().map(|(server, load, _)| (&*server, load));
+    let cpu_us = cpu_us_a_call(loads, calls).await;
     [0, 1].map(|size| Sample {
-        cpu_us: spent[size].as_secs_f64() * 1e6 / (TURNS * calls) as f64,
+        cpu_us: cpu_us[size],
         bytes_each: pair[size].2,
         restart_ms: pair[size].0.restart().as_secs_f64() * 1e3,
     })
 }
 
+/// The two servers take short turns of so many calls, so that both meet the same noise.
+pub async fn cpu_us_a_call(mut pair: [(&Server, &mut Load); 2], calls: usize) -> [f64; 2] {
+    let mut spent = [Duration::ZERO; 2];
+    for _ in 0..TURNS {
+        for ((server, load), spent) in pair.iter_mut().zip(&mut spent) {
+            let before = server.cpu();
+            load.for_calls(calls).await;
+            *spent += server.cpu() - before;
+        }
+    }
+    spent.map(|spent| spent.as_secs_f64() * 1e6 / (TURNS * calls) as f64)
+}
+
+/// Buffers and caches reach their working size before memory is read.
+pub async fn warm_up(server: &Server) {
+    let calls = || grpc::stream(|| grpc::call("warm"));
+    let mut load = Load::new(&server.addr, (1, 200), calls).await;
+    load.for_calls(1_500_000).await;
+}
+
 /// A server with this much state, a load that uses it, and the bytes that each item took.
 async fn fill(state: State, size: usize) -> (Server, Load, f64) {
     let server = Server::arbiter(CONFIG, SERVER_CORE, &[]);
-    // Buffers and caches reach their working size before memory is read.
-    let mut warm_up = Load::new(&server.addr, (1, 200), || {
-        grpc::stream(|| grpc::call("warm"))
-    })
-    .await;
-    warm_up.for_calls(1_500_000).await;
+    warm_up(&server).await;
     tokio::time::sleep(SETTLE).await;
     let empty = server.resident_bytes();
 

@@ -2,6 +2,7 @@
 //! cores or more. docs/performance.md describes each part.
 #![allow(clippy::disallowed_methods)]
 
+mod customers;
 mod failover;
 mod figures;
 mod growth;
@@ -17,7 +18,14 @@ mod stalls;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const DEFAULT_PARTS: [&str; 5] = ["speed", "cores", "cluster", "growth", "limiters"];
+const DEFAULT_PARTS: [&str; 6] = [
+    "speed",
+    "cores",
+    "cluster",
+    "growth",
+    "customers",
+    "limiters",
+];
 
 fn main() {
     let mut parts: Vec<_> = std::env::args()
@@ -48,6 +56,7 @@ fn main() {
                     failover::run().await;
                 }
                 "growth" => growth::run().await,
+                "customers" => customers::run().await,
                 "limiters" => limiters::run().await,
                 "limiters-short" => limiters::check().await,
                 "stalls" => stalls::run().await,

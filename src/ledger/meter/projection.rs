@@ -88,6 +88,16 @@ impl Projection<'_> {
         }
     }
 
+    /// Between calls of this cost that go evenly, at the full rate.
+    pub(crate) fn mean_gap(&self, cost: u64) -> Option<Duration> {
+        let calls = self.filled(cost) as f64 / cost.max(1) as f64;
+        match self.rule.kind {
+            Kind::Sliding => Some(duration(self.windows(1).as_secs_f64() / calls)),
+            Kind::Bucket => Some(self.refill(cost, cost)),
+            Kind::Calendar(_) | Kind::InFlight => None,
+        }
+    }
+
     /// Room that is too small for a call of this cost goes unused.
     fn filled(&self, cost: u64) -> u64 {
         (self.amount.capacity - self.amount.capacity % cost.max(1)).max(1)

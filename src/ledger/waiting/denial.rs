@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::demand::{id, paid_checks};
-use super::estimate::{after_turns, cost_waiting, wait_behind};
+use super::estimate::{cost_waiting, wait_behind, wait_for_turn};
 use super::fair::{Share, Tenant};
 use super::schedule::Schedule;
 use super::turns::{LineId, Turns};
@@ -147,13 +147,12 @@ impl<'a> Asking<'a> {
                     held.lengthen(position, at, wait);
                 }
                 if call.defer && !keeps_place {
-                    let (line, weight) = self.line(quotas, check);
-                    let given = turns.cost_ahead(line, weight, check.cost_in_line());
-                    if given > 0.0 {
-                        let wait = wait_behind(quotas, check, waiting + given, now.at, spacing);
-                        let earliest = after_turns(quotas, check, turns, line, spacing);
-                        held.lengthen(position, at, wait.max(now.until(earliest)));
-                    }
+                    let line = self.line(quotas, check);
+                    held.lengthen(
+                        position,
+                        at,
+                        wait_for_turn(quotas, check, waiting, turns, line, spacing),
+                    );
                 }
             }
         }

@@ -64,23 +64,39 @@ pub(super) fn wait_behind(
     wait.unwrap_or_default()
 }
 
-/// The earliest time for a line's next turn. Another limit may have put its turns later than this
-/// one would have.
-pub(super) fn after_turns(
+/// How long until a new turn in the line, which comes after the cost that is `waiting`.
+pub(super) fn wait_for_turn(
     quotas: &mut Quotas,
     check: &Check,
+    waiting: f64,
     turns: &Turns,
-    line: LineId,
+    (line, weight): (LineId, f64),
     spacing: Spacing,
-) -> Instant {
-    let last = turns.time_before(line, 0).unwrap_or_default();
-    let Constraint::Counter(set, key) = &check.constraint else {
-        return last;
-    };
-    let spaced = quotas.state.set(*set).and_then(|mut counters| {
+) -> Duration {
+    let (given, now) = (
+        turns.cost_ahead(line, weight, check.cost_in_line()),
+        quotas.state.now(),
+    );
+    if given == 0.0 {
+        return Duration::ZERO;
+    }
+    let mut at = now.at + wait_behind(quotas, check, waiting + given, now.at, spacing);
+    if let Constraint::Counter(set, key) = &check.constraint
+        && let Some(mut counters) = quotas.state.set(*set)
+    {
         let projection = counters.projection(key, check.terms(&quotas.accounts), spacing);
-        let (cost, length) = projection.distance(check.cost)?;
-        Some(turns.time_before(line, cost)? + length)
-    });
-    spaced.unwrap_or_default().max(last)
+        // Tenants' turns overlap, since none is ever moved. So their sum may reach past them all.
+        if let Some((last, gap)) = turns.last_shared(line).zip(projection.mean_gap(check.cost)) {
+            at = at.min(last + gap);
+        }
+        // Another limit may have put the line's turns later than this one would have.
+        if let Some((cost, length)) = projection.distance(check.cost) {
+            at = at.max(
+                turns
+                    .time_before(line, cost)
+                    .map_or(at, |before| before + length),
+            );
+        }
+    }
+    now.until(at.max(turns.time_before(line, 0).unwrap_or_default()))
 }

@@ -91,6 +91,13 @@ impl Turns {
         own as f64 + others.unwrap_or(0.0)
     }
 
+    /// The last turn of all, if other tenants have turns too.
+    pub(crate) fn last_shared(&self, id: LineId) -> Option<Instant> {
+        let own = self.lines.get(&id).map_or(0, Line::cost);
+        let all = self.totals.get(&id.0).filter(|all| all.cost > own)?;
+        Some(all.last.0)
+    }
+
     /// The time of the line's latest turn that, with those after it, costs more than `cost`.
     pub(crate) fn time_before(&self, id: LineId, cost: u64) -> Option<Instant> {
         let turns = &self.lines.get(&id)?.turns;

@@ -172,3 +172,29 @@ fn a_pause_and_a_full_set_of_slots_give_no_turn() {
         [60_000; 20]
     );
 }
+
+#[test]
+fn many_tenants_that_defer_leave_no_quota_idle() {
+    let of = |tenant: u64| job().user(&tenant.to_string());
+    let in_turn = Vec::from_iter((0..200).map(|n| (n, of(n / 20))));
+    let in_parallel = Vec::from_iter((0..200).map(|n| (n, of(n % 10))));
+    let one_then_many = Vec::from_iter((0..200).map(|n| (n / 100 * 1_000 + n, of(n.max(99)))));
+    let limits = [
+        "kind = 'bucket', burst = 3, pace = true",
+        "pace = true",
+        "pace = false",
+    ];
+    for (case, jobs) in [in_turn, in_parallel, one_then_many].iter().enumerate() {
+        for limit in limits {
+            let config = format!(
+                "providers.api = {{ margin = '0s', fair_by = 'user', limits = [{{ rate = '10/s', {limit} }}] }}"
+            );
+            let (runs, done) = work(&mut Rig::new(&config), jobs, 10, 0);
+            let end = *done.iter().max().unwrap();
+            assert!(
+                runs <= 3.0 && end <= 21_000,
+                "{case}, {limit}: {runs} runs, {end} ms"
+            );
+        }
+    }
+}

@@ -181,6 +181,12 @@ impl Limit {
         matches!(self.kind, Kind::Bucket { .. })
     }
 
+    /// Whether usage past its amount can hold calls back for longer than a window. So it is not
+    /// charged for that while it is not enforced.
+    pub fn keeps_debt(&self) -> bool {
+        self.is_bucket() || self.pace
+    }
+
     pub fn has_limit_header(&self) -> bool {
         self.headers.as_ref().is_some_and(|it| it.limit.is_some())
     }

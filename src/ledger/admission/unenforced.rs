@@ -46,8 +46,7 @@ impl Unenforced {
         if limit.enforce {
             return;
         }
-        // These would run up a debt without end, which would stop all calls once it was enforced.
-        let keeps_debt = limit.is_bucket() || limit.pace;
+        let keeps_debt = limit.keeps_debt();
         let has_room = match Check::of_limit(id, &quotas.accounts[id], position, call) {
             Ok(None) => true,
             Ok(Some(check)) if check.check_caps(quotas).is_ok() => {

@@ -8,7 +8,7 @@ use crate::ledger::admission::{cost_in, key_in};
 use crate::ledger::call::Cost;
 use crate::ledger::format::Record;
 use crate::ledger::format::v1::Receipt;
-use crate::ledger::state::{CounterKey, Recorder, SetId};
+use crate::ledger::state::{CounterKey, CurrentSet, Recorder, SetId};
 
 /// What a grant was charged on one counter.
 struct Charge<'a> {
@@ -57,8 +57,13 @@ pub(crate) fn settle(
             Some(Some(&real)) if real > estimate || charge.limit.refund => real,
             Some(_) => estimate,
         };
-        let amount = real.abs_diff(estimate);
-        if real > estimate {
+        let mut amount = real.abs_diff(estimate);
+        if real > estimate && !charge.limit.enforce && charge.limit.keeps_debt() {
+            let room =
+                |mut set: CurrentSet<'_>| set.amount(key).capacity.saturating_sub(set.used(key));
+            amount = amount.min(state.set(set).map_or(0, room));
+        }
+        if real > estimate && amount > 0 {
             state.write(Record::Reported {
                 set,
                 key,

@@ -12,7 +12,7 @@ pub(crate) enum Change {
     /// Any counter or pause of this provider or pool.
     Account(String),
     /// This provider's pause scope may let calls go sooner.
-    Pace(String, CounterKey),
+    Scope(String, CounterKey),
     /// A pause's end moved.
     Pause {
         account: String,
@@ -80,8 +80,8 @@ impl Change {
                 it.key.clone(),
                 Instant::from_nanos(it.until),
             )),
-            v2::Record::ScopeResumed(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
-            v2::Record::LearnedPace(it) => Some(Self::Pace(it.account.clone(), it.key.clone())),
+            v2::Record::ScopeResumed(it) => Some(Self::Scope(it.account.clone(), it.key.clone())),
+            v2::Record::LearnedPace(it) => Some(Self::Scope(it.account.clone(), it.key.clone())),
             v2::Record::PacesCleared(it) => Some(Self::Account(it.account.clone())),
             v2::Record::OutOfCredit(it) if it.next_probe == 0 => {
                 Some(Self::Account(it.account.clone()))

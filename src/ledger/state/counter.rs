@@ -59,11 +59,19 @@ impl Counter {
         }
     }
 
-    /// A bucket refills by the context's amount up to the context's time, and then by `next`.
-    pub(super) fn end_amount(&mut self, context: &Context<'_>, next: Amount) {
+    /// Up to the context's time its amount applies, and then `next`. No usage is forgiven, and the
+    /// gap that is running is scaled.
+    pub(super) fn switch_amount(&mut self, context: &Context<'_>, next: Amount) {
         if let Meter::Bucket(bucket) = &mut self.meter {
             bucket.refill(context);
             bucket.switch_rate(context, next);
+        }
+        let now = context.now;
+        if let Some(extra) = self.extra.as_mut().filter(|it| it.paced_until > now.at) {
+            let left =
+                u128::from(nanos(now.until(extra.paced_until))) * u128::from(context.amount.rate);
+            let left = (left / u128::from(next.rate.max(1))).try_into();
+            extra.paced_until = now.at + Duration::from_nanos(left.unwrap_or(u64::MAX));
         }
     }
 
@@ -185,10 +193,14 @@ impl CurrentCounter<'_> {
     }
 
     pub(super) fn refund(&mut self, grant: Stamp, amount: u64) {
+        let before = (self.context.rule.is_paced).then(|| self.counter.meter.used(self.context));
         self.counter.meter.refund(self.context, grant, amount);
+        // The running gap is another grant's, if this one has expired or was reset.
+        let is_refunded =
+            before.is_some_and(|before| self.counter.meter.used(self.context) < before);
         match &mut self.counter.extra {
             Some(extra) if grant.serial == EXTERNAL => extra.external.lift(grant.time.at, amount),
-            Some(extra) if self.context.rule.is_paced => {
+            Some(extra) if is_refunded => {
                 extra.paced_until = extra.paced_until - gap(self.context, amount);
             }
             _ => {}
@@ -214,24 +226,14 @@ impl CurrentCounter<'_> {
             .note_in_bucket(now, amount, next_grant);
     }
 
-    pub(super) fn change_amount(&mut self, amount: Amount) {
+    /// A bucket that the provider has made smaller holds no more than its new size.
+    pub(super) fn follow_header_amount(&mut self, amount: Amount) {
         self.counter.meter.change_amount(self.context, amount);
     }
 
-    /// Unlike a header's, this change of amount forgives no usage. The gap that is running is
-    /// scaled to it.
     pub(super) fn switch_amount(&mut self, amount: Amount) {
-        let Context {
-            now, amount: old, ..
-        } = *self.context;
-        if amount.rate == old.rate {
-            return;
-        }
-        self.counter.end_amount(self.context, amount);
-        if let Some(until) = self.paced_until().filter(|until| *until > now.at) {
-            let left = u128::from(nanos(now.until(until))) * u128::from(old.rate);
-            let left = (left / u128::from(amount.rate.max(1))).try_into();
-            self.set_paced_until(now.at + Duration::from_nanos(left.unwrap_or(u64::MAX)));
+        if amount.rate != self.context.amount.rate {
+            self.counter.switch_amount(self.context, amount);
         }
     }
 
@@ -268,6 +270,8 @@ impl CurrentCounter<'_> {
         self.counter.meter.restore(meter);
         if reported.is_some() || self.counter.extra.is_some() {
             self.extra().external = reported.map(External::from).unwrap_or_default();
+            // A record of its own follows, if a gap is running.
+            self.extra().paced_until = Instant::ZERO;
         }
     }
 

@@ -141,7 +141,7 @@ impl Recorder {
     /// Has the waiters that a pacer holds judged again.
     pub(crate) fn note_sooner_pace(&mut self, account: &str, key: &str) {
         if let Some(changes) = &mut self.changes {
-            changes.push(Change::Pace(account.to_owned(), key.to_owned()));
+            changes.push(Change::Scope(account.to_owned(), key.to_owned()));
         }
     }
 

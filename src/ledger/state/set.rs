@@ -261,8 +261,8 @@ impl<'a> CurrentSet<'a> {
         window * cost as f64 / self.amount_with(key, terms.overridden).0.rate.max(1) as f64
     }
 
-    /// The true wait, if an operator's amount ends during `wait`. For a bucket, whose refill then
-    /// changes, it is the time until that end.
+    /// The true wait, if an operator's amount ends during `wait`. For a bucket or a pace, whose
+    /// rate then changes, it is the time until that end.
     fn wait_past_end(
         &mut self,
         key: &str,
@@ -273,7 +273,8 @@ impl<'a> CurrentSet<'a> {
         let end = self.amounts.by_operator.get(key)?.until;
         let left = Some(self.context.now.until(end)).filter(|left| *left <= wait)?;
         let capacity = self.capacity_at(key, terms, end);
-        match self.definition.rule.kind == Kind::Bucket || cost > capacity {
+        let rule = &self.definition.rule;
+        match rule.kind == Kind::Bucket || rule.is_paced || cost > capacity {
             true => Some(left),
             false => Some(left.max(self.get(key)?.wait(cost, capacity))),
         }
@@ -284,7 +285,7 @@ impl<'a> CurrentSet<'a> {
             amounts.by_header.insert(key.to_owned(), stated);
         };
         if let Some((mut counter, amount)) = self.change_amounts(key, change) {
-            counter.change_amount(amount);
+            counter.follow_header_amount(amount);
         }
     }
 
@@ -452,5 +453,5 @@ fn end_operator_amount(
         },
         ..*context
     };
-    counter.end_amount(&then, reload.map_or(next, |it| it.amount));
+    counter.switch_amount(&then, reload.map_or(next, |it| it.amount));
 }

@@ -29,6 +29,8 @@ pub(crate) struct Demand {
     pub checks: usize,
     /// For `fair_by`: how far service has come.
     pub clock: VirtualTime,
+    /// For `fair_by`: the latest that a waiter has been ranked.
+    pub last_finish: VirtualTime,
     /// For `fair_by`: until when it counts as what the waiters are short of.
     pub scarce_until: Instant,
 }
@@ -92,10 +94,12 @@ impl Demands {
         candidates: &[Candidate],
         priority: i32,
         to: VirtualTime,
+        finish: VirtualTime,
     ) {
         for check in paid_checks(candidates) {
             if let Some(demand) = self.get_mut(&check.constraint, priority) {
                 demand.clock = demand.clock.max(to);
+                demand.last_finish = demand.last_finish.max(finish);
             }
         }
     }

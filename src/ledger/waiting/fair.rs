@@ -70,8 +70,10 @@ impl<'a> Tenant<'a> {
 pub(crate) struct Share {
     /// One tenant's calls of one priority that meet the same constraints.
     pub lane: Id,
-    /// One tenant's calls of one priority that are short of the same limit.
-    pub tenant: Id,
+    /// One tenant's calls of one priority that are short of the same limit. They follow each other.
+    pub series: Id,
+    /// A limit of its own holds it, so it takes no place in its series until that ends.
+    pub is_set_aside: bool,
     pub clock: VirtualTime,
     pub start: VirtualTime,
     length: f64,
@@ -93,7 +95,8 @@ impl Share {
         // The tenants compete for the scarce limits that the most calls wait for.
         let importance = |check: &Check| {
             let scarce = demand(check).filter(|it| it.scarce_until > now)?;
-            Some((scarce.checks, Reverse(check.per(accounts).len())))
+            let matched = check.limit(accounts).map_or(0, |it| it.matches.len());
+            Some((scarce.checks, Reverse(check.per(accounts).len() + matched)))
         };
         let shared = paid_checks(candidates).filter(|check| tenant.shares(check, accounts));
         let most = shared.clone().filter_map(importance).max();
@@ -112,7 +115,7 @@ impl Share {
         let seconds = lengths.reduce(if most.is_some() { f64::max } else { f64::min });
         let clocks = checks.iter().filter_map(|check| Some(demand(check)?.clock));
         let clock = clocks.max().unwrap_or_default();
-        let own = id((
+        let series = id((
             call.priority,
             tenant.name,
             checks.first().map(|check| &check.constraint),
@@ -120,20 +123,35 @@ impl Share {
         let lane = paid_checks(candidates).fold(id((call.priority, tenant.name)), |lane, check| {
             id((lane, &check.constraint))
         });
+        let last = group.lanes.last_head(series).map(|(finish, _)| finish);
+        let mut is_held_by_own = |check: &Check| match &check.constraint {
+            Constraint::Counter(set, key) if !key.is_empty() => {
+                !checks.iter().any(|it| it.constraint == check.constraint)
+                    && (state.set(*set)).is_some_and(|mut it| {
+                        !it.wait(key, check.cost, check.terms(accounts)).is_zero()
+                    })
+            }
+            _ => false,
+        };
+        // A tenant's only call keeps its place, or it would wait for the two limits in turn.
+        let is_set_aside = last.is_some()
+            && (candidates.iter()).all(|it| it.checks.iter().any(&mut is_held_by_own));
         Self {
             lane,
-            tenant: own,
+            series,
+            is_set_aside,
             clock,
-            start: group
-                .lanes
-                .last_head(own)
-                .map_or(clock, |(finish, _)| finish.max(clock)),
+            start: last.unwrap_or_default().max(clock),
             length: seconds.unwrap_or(MILLISECOND.as_secs_f64()) / tenant.weight,
         }
     }
 
+    /// One that is set aside goes first, so that it is looked at as soon as it is free.
     pub(crate) fn finish(&self) -> VirtualTime {
-        self.start.after(self.length)
+        match self.is_set_aside {
+            true => self.clock,
+            false => self.start.after(self.length),
+        }
     }
 }
 
@@ -153,7 +171,11 @@ pub(crate) fn note_scarce(
     };
     let constraint = &waiter.candidates[candidate].checks[longest.check].constraint;
     if let Some(demand) = demands.get_mut(constraint, waiter.call.priority) {
-        let until = quotas.state.now().at + longest.wait + SCARCE_FOR;
-        demand.scarce_until = demand.scarce_until.max(until);
+        let now = quotas.state.now().at;
+        if demand.scarce_until <= now {
+            // Those who wait were ranked by other limits, whose seconds may be far longer.
+            demand.clock = demand.clock.max(demand.last_finish);
+        }
+        demand.scarce_until = demand.scarce_until.max(now + longest.wait + SCARCE_FOR);
     }
 }

@@ -28,7 +28,7 @@ pub(crate) struct Group {
     /// Waiters whose request another call has been granted.
     pub duplicates: Vec<(BTreeSet<Ticket>, Grant)>,
     /// Waiters that a reload took out of the queue.
-    unqueued: Vec<BTreeSet<Deadline>>,
+    unqueued: Vec<(Lanes, BTreeSet<Deadline>)>,
     /// Waiters that a pause or a reload may have left with no chance.
     to_review: Option<Range<Deadline>>,
     pub has_calendar: bool,
@@ -76,7 +76,14 @@ impl Group {
         let is_fair = quotas
             .accounts
             .is_fair(quotas.accounts.group(waiter.target));
+        let earlier = waiter
+            .share
+            .filter(|it| !waiter.rank.is_follower() && !it.is_set_aside);
         waiter.share = is_fair.then(|| self.share_of(waiter, quotas));
+        // A head that is queued anew keeps its place.
+        if let Some((share, earlier)) = waiter.share.as_mut().zip(earlier) {
+            (share.clock, share.start) = (earlier.clock, earlier.start);
+        }
         let finish = waiter.share.map(|share| self.lanes.finish(&share));
         (waiter.rank.finish, waiter.rank.was_follower) = (finish.unwrap_or_default(), false);
         self.demands.add(&waiter.candidates, waiter.call.priority);
@@ -88,7 +95,7 @@ impl Group {
             .insert((waiter.deadline(), waiter.rank.ticket));
     }
 
-    /// Gives the waiter to [`Self::promote`] in its place.
+    /// Returns the waiter, if any, that [`Self::promote`] must put in its place.
     pub(crate) fn remove(&mut self, waiter: &Waiter, is_granted: bool) -> Option<Ticket> {
         let (rank, priority) = (waiter.rank, waiter.call.priority);
         self.deadlines.take(&(waiter.deadline(), rank.ticket))?;
@@ -97,13 +104,13 @@ impl Group {
         let share = waiter.share.filter(|_| !rank.is_follower())?;
         if is_granted {
             self.demands
-                .advance_clocks(&waiter.candidates, priority, rank.finish);
+                .advance_clocks(&waiter.candidates, priority, rank.finish, rank.finish);
         }
         // Or a tenant whose calls give up, each in a lane of its own, would fall ever further back.
         let last = self
             .lanes
-            .last_head(share.tenant)
-            .filter(|(finish, _)| !is_granted && *finish > rank.finish);
+            .last_head(share.series)
+            .filter(|(finish, _)| !is_granted && !share.is_set_aside && *finish > rank.finish);
         (self.lanes.first_follower(share.lane)).or(last.map(|(_, ticket)| ticket))
     }
 
@@ -120,6 +127,20 @@ impl Group {
         share.start = start.unwrap_or(share.start);
         (waiter.share, waiter.rank.finish) = (Some(share), share.finish());
         self.enqueue(waiter);
+    }
+
+    /// Ranks a head that was set aside, and says whether it is free now.
+    pub(crate) fn promote_if_free(&mut self, waiter: &mut Waiter, quotas: &mut Quotas) -> bool {
+        let is_free = !self.share_of(waiter, quotas).is_set_aside;
+        if is_free {
+            self.promote(waiter, None, quotas);
+        }
+        is_free
+    }
+
+    pub(crate) fn contains(&self, waiter: &Waiter) -> bool {
+        self.deadlines
+            .contains(&(waiter.deadline(), waiter.rank.ticket))
     }
 
     fn share_of(&self, waiter: &Waiter, quotas: &mut Quotas) -> Share {
@@ -139,7 +160,12 @@ impl Group {
                 return;
             }
             // No later call may start before this one could have, whichever clock it reads.
-            (self.demands).advance_clocks(&waiter.candidates, waiter.call.priority, share.clock);
+            (self.demands).advance_clocks(
+                &waiter.candidates,
+                waiter.call.priority,
+                share.clock,
+                waiter.rank.finish,
+            );
         }
         for (position, candidate) in waiter.candidates.chunks(1).enumerate() {
             let constraints = paid_checks(candidate).map(|check| check.constraint.clone());
@@ -158,10 +184,10 @@ impl Group {
 
     /// Takes over the waiters of a group whose configuration has changed.
     pub(crate) fn requeue(&mut self, mut old: Self, state: &mut Recorder) {
-        state.discard(old.deadlines.len(), (old.queue, old.lanes, old.demands));
+        state.discard(old.deadlines.len(), (old.queue, old.demands));
         self.duplicates.append(&mut old.duplicates);
         self.unqueued.append(&mut old.unqueued);
-        self.unqueued.push(old.deadlines);
+        self.unqueued.push((old.lanes, old.deadlines));
         self.review_later(Instant::ZERO..Instant::NEVER);
     }
 
@@ -202,11 +228,11 @@ impl Group {
             self.duplicates.pop_if(|(tickets, _)| tickets.is_empty());
             return task.or(Some(Task::Bookkeeping));
         }
-        if let Some(deadlines) = self.unqueued.last_mut() {
-            let task = deadlines
-                .pop_first()
-                .map(|(_, ticket)| Task::Requeue(ticket));
-            self.unqueued.pop_if(|deadlines| deadlines.is_empty());
+        if let Some((lanes, deadlines)) = self.unqueued.last_mut() {
+            // The heads come up twice: first, so that each is a head again.
+            let next = || deadlines.pop_first().map(|(_, ticket)| ticket);
+            let task = lanes.pop_head().or_else(next).map(Task::Requeue);
+            self.unqueued.pop_if(|(_, deadlines)| deadlines.is_empty());
             return task.or(Some(Task::Bookkeeping));
         }
         if self.queue.release_next(now) {

@@ -13,7 +13,7 @@ pub(crate) struct Lanes {
     lengths: BTreeMap<Id, usize>,
     /// By lane and arrival.
     followers: BTreeSet<(Id, Ticket, Ticket)>,
-    /// By [`Share::tenant`] and finish.
+    /// By [`Share::series`] and finish.
     heads: BTreeSet<(Id, VirtualTime, Ticket)>,
 }
 
@@ -24,6 +24,11 @@ impl Lanes {
 
     pub(crate) fn length(&self, lane: Id) -> usize {
         self.lengths.get(&lane).copied().unwrap_or(0)
+    }
+
+    /// Takes the next head, of lanes that are given up.
+    pub(crate) fn pop_head(&mut self) -> Option<Ticket> {
+        self.heads.pop_first().map(|(.., ticket)| ticket)
     }
 
     /// The finish with which a new call would rank.
@@ -41,9 +46,9 @@ impl Lanes {
         all.next().map(|(.., ticket)| *ticket)
     }
 
-    pub(crate) fn last_head(&self, tenant: Id) -> Option<(VirtualTime, Ticket)> {
+    pub(crate) fn last_head(&self, series: Id) -> Option<(VirtualTime, Ticket)> {
         let mut all = (self.heads)
-            .range((tenant, VirtualTime::default(), 0)..(tenant, VirtualTime::NEVER, 0));
+            .range((series, VirtualTime::default(), 0)..(series, VirtualTime::NEVER, 0));
         all.next_back().map(|&(_, finish, ticket)| (finish, ticket))
     }
 
@@ -53,7 +58,8 @@ impl Lanes {
             true => self
                 .followers
                 .insert((share.lane, rank.arrival, rank.ticket)),
-            false => self.heads.insert((share.tenant, rank.finish, rank.ticket)),
+            false if share.is_set_aside => false,
+            false => self.heads.insert((share.series, rank.finish, rank.ticket)),
         };
     }
 
@@ -64,6 +70,6 @@ impl Lanes {
         }
         self.followers
             .remove(&(share.lane, rank.arrival, rank.ticket));
-        self.heads.remove(&(share.tenant, rank.finish, rank.ticket));
+        self.heads.remove(&(share.series, rank.finish, rank.ticket));
     }
 }

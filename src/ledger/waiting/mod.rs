@@ -76,7 +76,12 @@ impl Waiting {
     pub(crate) fn count_share(&mut self, group: GroupId, candidates: &[Candidate], rank: Rank) {
         if rank.finish != Default::default() && !rank.is_follower() {
             self.groups.change(group, |group| {
-                (group.demands).advance_clocks(candidates, rank.priority.0, rank.finish)
+                (group.demands).advance_clocks(
+                    candidates,
+                    rank.priority.0,
+                    rank.finish,
+                    rank.finish,
+                )
             });
         }
     }
@@ -215,7 +220,7 @@ impl Waiting {
         let name = match &change {
             Change::Counter(set, _) => state.sets.definition(*set).map(|it| &it.account),
             Change::Account(account)
-            | Change::Pace(account, _)
+            | Change::Scope(account, _)
             | Change::LabelPause(account, ..)
             | Change::Pause { account, .. } => Some(account),
         };
@@ -227,7 +232,7 @@ impl Waiting {
         self.groups
             .change(accounts.group(account), |group| match change {
                 Change::Counter(set, key) => group.queue.release(&Constraint::Counter(set, key)),
-                Change::Pace(_, key) => group.queue.release(&Constraint::Pause(account, key)),
+                Change::Scope(_, key) => group.queue.release(&Constraint::Pause(account, key)),
                 Change::LabelPause(_, key, to) => group.follow_label_pause(account, key, to),
                 Change::Account(_) => group.queue.release_all(),
                 Change::Pause { key, from, to, .. } => group.follow_pause(account, key, from, to),
@@ -241,7 +246,7 @@ impl Waiting {
                 if let Some(next) = group.remove(&waiter, is_granted)
                     && let Some(next) = self.waiters.get_mut(next)
                 {
-                    let unused = waiter.share.filter(|_| !is_granted);
+                    let unused = waiter.share.filter(|it| !is_granted && !it.is_set_aside);
                     group.promote(next, unused.map(|share| share.start), quotas);
                 }
             });

@@ -4,6 +4,7 @@
 use super::fair::note_scarce;
 use super::group::Task;
 use super::hold::Hold;
+use super::waiters::Waiter;
 use super::{Asking, Waiting};
 use crate::ledger::accounts::GroupId;
 use crate::ledger::admission::{self, Candidates, Evaluation, Held};
@@ -63,7 +64,8 @@ impl Waiting {
             Task::Requeue(ticket) => self.requeue(quotas, group, ticket),
             Task::Review(ticket) => drop(self.review(quotas, group, ticket)),
             Task::Serve(place @ (rank, position)) => {
-                if let Some(held) = self.review(quotas, group, rank.ticket)
+                if !self.promote_if_free(quotas, group, rank.ticket)
+                    && let Some(held) = self.review(quotas, group, rank.ticket)
                     && let Some(waiter) = self.waiters.get(rank.ticket)
                 {
                     let hold = Hold::new(quotas, waiter, position, &held);
@@ -78,8 +80,19 @@ impl Waiting {
         }
     }
 
+    fn promote_if_free(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket) -> bool {
+        let waiter = self.waiters.get_mut(ticket);
+        let waiter = waiter.filter(|it| it.share.is_some_and(|share| share.is_set_aside));
+        waiter.is_some_and(|waiter| {
+            self.groups
+                .change(group, |group| group.promote_if_free(waiter, quotas))
+        })
+    }
+
     fn requeue(&mut self, quotas: &mut Quotas, group: GroupId, ticket: Ticket) {
-        let Some(waiter) = self.waiters.get_mut(ticket) else {
+        let is_queued =
+            |waiter: &Waiter| self.groups.get(group).is_some_and(|it| it.contains(waiter));
+        let Some(waiter) = self.waiters.get_mut(ticket).filter(|it| !is_queued(it)) else {
             return;
         };
         waiter.candidates = Candidates::new();

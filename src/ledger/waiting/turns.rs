@@ -11,7 +11,8 @@ use crate::ledger::time::{Instant, SECOND};
 
 /// A turn that nobody has come for is dropped this long after its time.
 const KEPT_FOR: Duration = SECOND.saturating_mul(2);
-/// Past this many, a turn is still given, and is not remembered.
+/// Past this many, a turn is still given, and is not remembered. A line may have no more than
+/// are left for the others.
 const MOST_TURNS: usize = 1_000_000;
 
 /// What the turns are for, and whose they are.
@@ -121,7 +122,8 @@ impl Turns {
             start,
             end: start + cost,
         };
-        if self.count < MOST_TURNS {
+        let own = self.lines.get(&id).map_or(0, |line| line.turns.len());
+        if self.count + own < MOST_TURNS {
             self.change(id, |line| {
                 line.weight = weight;
                 match line.turns.front().zip(line.turns.back()) {

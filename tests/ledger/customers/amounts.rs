@@ -138,3 +138,49 @@ fn a_bad_amount_changes_nothing() {
     }
     assert_eq!(rig.burst(ada(), 99), 10);
 }
+
+#[test]
+fn the_end_of_a_set_amount_scales_the_gap_that_is_running() {
+    let mut rig = Rig::new(&api(
+        "{ name = 'own', rate = '3600/hour', pace = true, per = ['user'] }",
+    ));
+    rig.command(ada(), set_limit("own", 1, Some(10 * SECOND)))
+        .unwrap();
+    rig.granted(ada());
+    let next = rig.waiting(ada().wait_s(20));
+    assert_eq!(rig.at(20_000).served_at(next), Some(10_997));
+}
+
+#[test]
+fn a_snapshot_forgets_a_gap_that_ended_while_it_was_taken() {
+    for steps_before_the_grant in 1..4 {
+        let mut rig = Rig::new(&api(
+            "{ name = 'own', rate = '1/hour', kind = 'bucket', pace = true }",
+        ));
+        rig.control("api", set_limit("own", 3_600_000, Some(SECOND)));
+        rig.journal.clear();
+        let mut snapshot = rig.at(900).with(Ledger::begin_snapshot);
+        let mut step = |rig: &mut Rig| {
+            rig.with(|ledger, now| ledger.continue_snapshot(&mut snapshot, TINY, now))
+        };
+        let mut is_done = (0..steps_before_the_grant).any(|_| step(&mut rig));
+        rig.granted(call());
+        rig.at(1_100);
+        while !is_done {
+            is_done = step(&mut rig);
+        }
+        rig.crash().granted(call());
+    }
+}
+
+#[test]
+fn the_refund_of_a_grant_from_before_a_reset_leaves_a_later_gap() {
+    let mut rig = Rig::new(&api(
+        "{ rate = '60/min', unit = 'tokens', pace = true, per = ['user'] }",
+    ));
+    let old = rig.granted(ada().tokens(30));
+    rig.command(ada(), Control::Reset).unwrap();
+    rig.at(1_000).granted(ada().tokens(30));
+    rig.report(unused(&old));
+    assert_eq!(rig.denied_ms(ada().tokens(30)), 30_000);
+}

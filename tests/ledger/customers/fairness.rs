@@ -219,3 +219,50 @@ fn a_tenant_whose_users_are_at_their_own_limits_keeps_its_share() {
         "",
     );
 }
+
+#[test]
+fn a_call_that_waited_for_a_slow_limit_does_not_starve_on_a_fast_one() {
+    let mut rig = fair(
+        "{ rate = '10/s', pace = true }, { rate = '1/min', match = { model = 'slow' } }",
+        "",
+    );
+    let slow = || of("a", 1).label("model", "slow");
+    rig.granted(slow());
+    let [_, last] = [(); 2].map(|()| rig.waiting(slow()));
+    rig.at(119_000);
+    (0..900).for_each(|_| drop(rig.try_ask(of("b", 1).label("model", "fast"))));
+    assert!(rig.at(300_000).served_at(last).unwrap() <= 120_200);
+}
+
+#[test]
+fn users_at_their_own_limits_do_not_put_off_the_tenants_other_calls() {
+    let mut rig = fair(
+        "{ rate = '1/s', pace = true }, { rate = '1/5min', per = ['tenant', 'user'] }",
+        "",
+    );
+    let user = |tenant, n: u64| of(tenant, 1).user(&n.to_string());
+    (0..50).for_each(|n| _ = rig.at(n * 1_000).granted(user("a", n)));
+    (0..200).for_each(|n| _ = rig.waiting(user("b", n)));
+    let held = Vec::from_iter((0..50).map(|n| rig.waiting(user("a", n))));
+    let fresh = rig.waiting(user("a", 99));
+    assert!(rig.at(999_000).served_at(fresh).unwrap() <= 55_000);
+    assert_eq!(rig.served_at(held[49]), Some(349_000));
+}
+
+#[test]
+fn a_costly_call_keeps_its_place_when_the_queue_is_built_anew() {
+    let mut rig = fair("{ rate = '10/s', unit = 'tokens', kind = 'bucket' }", "");
+    (0..500).for_each(|_| drop(rig.try_ask(of("b", 1))));
+    let costly = rig.waiting(of("a", 10));
+    for step in 1..10 {
+        rig.at(step * 500);
+        for control in [Control::Pause(None), Control::Resume] {
+            rig.command(of("other", 1), control).unwrap();
+        }
+    }
+    assert!(
+        rig.served_at(costly).is_some_and(|ms| ms <= 2_500),
+        "{:?}",
+        rig.served_at(costly)
+    );
+}

@@ -48,3 +48,17 @@ fn a_provider_on_trial_obeys_only_an_operators_pause() {
     rig.control("api", Control::Pause(Some(SECOND)));
     assert_eq!(rig.denied_ms(call()), 1_000);
 }
+
+#[test]
+fn a_limit_on_trial_runs_up_no_debt_through_reports() {
+    for rule in ["kind = 'bucket'", "pace = true"] {
+        let limit = format!("{{ rate = '1000/min', unit = 'tokens', {rule}, enforce = false }}");
+        let mut rig = Rig::new(&api(&limit));
+        for step in 0..1_000 {
+            let grant = rig.at(step * 10).granted(tokens(100));
+            rig.report(spent(&grant, 300));
+        }
+        rig.reload(&api(&limit.replace("false", "true")));
+        assert!(rig.denied_ms(tokens(100)) <= 60_000, "{rule}");
+    }
+}

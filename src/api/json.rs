@@ -1,7 +1,7 @@
 //! Request bodies as the proto3 JSON mapping allows them, and as scripts write them.
 
 use serde::de::value::MapDeserializer;
-use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Visitor};
 use serde_json::{Error, Map, Number, Value};
 
 /// Fields whose values are text, though a script may hold them as numbers or lists.
@@ -87,7 +87,17 @@ impl<'de> Deserializer<'de> for Proto3 {
         visitor.visit_some(self)
     }
 
-    integers!(deserialize_i32 deserialize_i64 deserialize_u32 deserialize_u64);
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match integer(&self.0).and_then(|number| number.as_u64()) {
+            Some(number) if number > u32::MAX.into() => Err(Error::custom(format!(
+                "{number} is too large; the most is {}, which for a time is about 49 days",
+                u32::MAX
+            ))),
+            _ => self.deserialize_u64(visitor),
+        }
+    }
+
+    integers!(deserialize_i32 deserialize_i64 deserialize_u64);
 
     serde::forward_to_deserialize_any! {
         bool i8 i16 u8 u16 f32 f64 char str string bytes byte_buf unit unit_struct newtype_struct

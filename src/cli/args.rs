@@ -10,7 +10,7 @@ use super::logs::LogFormat;
 use super::peers::Peers;
 use super::security::{Credentials, Security};
 use super::store::Storage;
-use crate::config::parse_duration;
+use crate::config::{parse_amount, parse_duration};
 use crate::ledger::Caps;
 
 pub(crate) const DEFAULT_ADDR: &str = "127.0.0.1:50051";
@@ -96,6 +96,14 @@ pub(crate) enum Remote {
         /// How long to wait for room, such as 30s
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         wait: Option<Duration>,
+        /// Higher is served first, and above 0 may use a limit's reserve
+        #[arg(
+            long,
+            value_name = "N",
+            default_value_t = 0,
+            allow_negative_numbers = true
+        )]
+        priority: i32,
         /// If denied, print this call's own turn, after the turns already given out
         #[arg(long)]
         defer: bool,
@@ -130,7 +138,7 @@ pub(crate) enum Admin {
         #[arg(long = "for", value_name = "DURATION", value_parser = length_ms)]
         duration_ms: Option<u32>,
     },
-    /// End the pauses of a provider or pool
+    /// End the pauses of a provider or pool. A pause made with --label ends only with --label
     Resume(Scope),
     /// Forget the usage of a provider or pool
     Reset(Scope),
@@ -140,10 +148,11 @@ pub(crate) enum Admin {
         scope: Scope,
         /// The limit's name, as `status` prints it
         limit: String,
-        /// In the limit's own unit and window, or calls at once
+        /// In the limit's own unit and window, or calls at once, such as 500 or 50k
+        #[arg(value_parser = parse_amount)]
         amount: u64,
         /// What a bucket holds [default: the limit's own burst, or else the amount]
-        #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<u64>::new().range(1..))]
+        #[arg(long, value_name = "N", value_parser = parse_amount)]
         burst: Option<u64>,
         /// How long, such as 7d [default: until cleared]
         #[arg(long = "for", value_name = "DURATION", value_parser = length_ms)]

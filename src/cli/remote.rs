@@ -25,6 +25,7 @@ pub(crate) async fn run(command: Remote) -> anyhow::Result<ExitCode> {
             cost,
             label,
             wait,
+            priority,
             defer,
         } => {
             let request = v1::AcquireRequest {
@@ -32,6 +33,7 @@ pub(crate) async fn run(command: Remote) -> anyhow::Result<ExitCode> {
                 cost: cost.into_iter().collect(),
                 labels: label.into_iter().collect(),
                 max_wait_ms: millis(wait.unwrap_or_default()),
+                priority,
                 defer,
                 ..Default::default()
             };

@@ -2,7 +2,10 @@
 
 use super::document::Node;
 use super::error::Result;
-use super::text::nearest;
+use super::text::{likeness, nearest};
+
+/// That of `rtae` and `rate`.
+const LEAST_LIKENESS: f64 = 0.5;
 
 pub(crate) struct Fields<'a>(Vec<Node<'a>>);
 
@@ -10,10 +13,12 @@ impl<'a> Fields<'a> {
     /// Refuses a key that is not `known`. `table` describes the table in that error.
     pub(crate) fn new(entries: Vec<Node<'a>>, table: &str, known: &[&str]) -> Result<Self> {
         if let Some(unknown) = entries.iter().find(|entry| !known.contains(&entry.key)) {
-            let nearest = nearest(unknown.key, known.iter().copied()).unwrap_or_default();
+            let start = nearest(unknown.key, known.iter().copied())
+                .filter(|key| likeness(unknown.key, key) >= LEAST_LIKENESS)
+                .map_or("it".to_owned(), |key| format!("did you mean {key:?}? It"));
             return Err(unknown.location().error(
                 format!("unknown key {} in {table}", unknown.quoted_key()),
-                format!("did you mean {nearest:?}? It takes {}", known.join(", ")),
+                format!("{start} takes {}", known.join(", ")),
             ));
         }
         Ok(Self(entries))

@@ -34,6 +34,7 @@ pub use policy::{
     Account, HeaderMapping, Kind, Limit, MAX_AMOUNT, Override, Period, Policy, REQUESTS, Reserve,
     ResponseRule, Schedule, Strategy, UNKNOWN_AMOUNT,
 };
+pub use rate::parse_amount;
 pub use text::{nearest, printable};
 pub use values::{Conditions, Values};
 pub use warnings::warnings;

@@ -104,7 +104,7 @@ pub(super) fn parse_rate(text: &str) -> Result<Rate> {
 }
 
 /// An amount on its own, such as `40` or `30k`.
-pub(super) fn parse_amount(text: &str) -> Result<u64> {
+pub fn parse_amount(text: &str) -> Result<u64> {
     let fix = "write a whole number, as in 40";
     match take_amount(&tokenize(text, fix)?, text, fix)? {
         (amount, 1, []) => Ok(amount),

@@ -4,14 +4,18 @@ use super::MAX_NAME_BYTES;
 
 /// The candidate most like `name`, whatever its letter case. The first wins a tie.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Truncated, because the work grows with the product of the two lengths.
-    let name = truncate(name, MAX_NAME_BYTES).to_lowercase();
-    let likeness = |other: &str| strsim::normalized_levenshtein(&name, &other.to_lowercase());
     candidates
         .into_iter()
-        .map(|candidate| (likeness(candidate), candidate))
+        .map(|candidate| (likeness(name, candidate), candidate))
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, candidate)| candidate)
+}
+
+/// From 0 to 1, which is the same but for letter case.
+pub(super) fn likeness(name: &str, other: &str) -> f64 {
+    // Truncated, because the work grows with the product of the two lengths.
+    let name = truncate(name, MAX_NAME_BYTES).to_lowercase();
+    strsim::normalized_levenshtein(&name, &other.to_lowercase())
 }
 
 /// Escapes control characters, line separators and changes of text direction.

@@ -143,6 +143,7 @@ fn long_default_names_stay_unique_and_within_the_cap() {
 #[test]
 fn a_bad_or_idle_key_is_refused() {
     for (keys, says) in [
+        ("dry_run = true", "; it takes "),
         ("rtae = '1/s'", "did you mean \"rate\"?"),
         ("name = 'x'", "no rate or in_flight"),
         ("rate = ['1/s']", "single value"),

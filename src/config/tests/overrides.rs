@@ -71,6 +71,7 @@ fn a_bad_amount_is_refused() {
     for (own, keys, says) in [
         (sliding, "rtae = '1/min'", "did you mean \"rate\"?"),
         (sliding, "per = 'a'", "unknown key \"per\" in an override"),
+        (sliding, "plan = 'pro'", "override; it takes match, rate,"),
         (sliding, "", "has no rate"),
         (sliding, "rate = '0/min'", "at least 1"),
         (sliding, "rate = '?/min'", "a rate with a number"),

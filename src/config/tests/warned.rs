@@ -30,8 +30,8 @@ fn a_burst_too_small_for_its_rate() {
 
     let raised = |more| {
         bucket(&format!(
-            "burst = 4, overrides = {{ match.a = 1, rate = '500/s'{more} }}"
-        ))
+            "burst = 4, per = 'a', overrides = {{ match.a = 1, rate = '500/s'{more} }}"
+        )) + "\npause_per = []"
     };
     assert_warns(&raised(""), &["override 1 of limit"]);
     assert_quiet(&raised(", burst = 40"));
@@ -101,7 +101,7 @@ fn a_value_that_no_call_can_have() {
     let declared = |keys| format!("labels.plan = ['free', 'pro-*']\n{keys}");
     for keys in [
         "limits = ['9/s', { rate = '1/s', match.plan = ['free', 'Pro'] }]",
-        "limits = { rate = '1/s', overrides = { match.plan = 'Pro', rate = '2/s' } }",
+        "limits = { in_flight = 1, per = 't', overrides = { match.plan = 'Pro', in_flight = 2 } }",
         "limits = '9/s'\nfair_by = 'plan'\nweights.Pro = 2",
     ] {
         assert_warns(
@@ -130,6 +130,20 @@ fn a_change_of_plan_that_forgets_usage() {
 }
 
 #[test]
+fn overrides_on_a_shared_counter_or_under_a_header() {
+    let keys = |more| {
+        let overrides = "overrides = { match.plan = 'pro', rate = '9/s' }";
+        format!("pause_per = []\nlimits = {{ rate = '1/s', {overrides}{more} }}")
+    };
+    assert_warns(&keys(""), &["has overrides and no per"]);
+    assert_warns(
+        &keys(", per = 't', limit_header = 'x'"),
+        &["has overrides and a limit_header"],
+    );
+    assert_quiet(&keys(", per = 't'"));
+}
+
+#[test]
 fn one_customers_throttle_that_pauses_all() {
     let stores = "limits = [{ rate = '2/s', per = 'store' }, { in_flight = 50 }]";
     assert_warns(stores, &["add pause_per = [\"store\"]"]);
@@ -147,7 +161,7 @@ fn fair_shares_of_nothing_or_of_bursts() {
         &fair("{ rate = '5/s', per = 't' }"),
         &["fair_by does nothing"],
     );
-    assert_warns(&fair("'600/min'"), &["set pace = true"]);
+    assert_warns(&fair("'600/min'"), &["set pace = true on it, or kind"]);
     for limits in [
         "'5/s'",
         "{ in_flight = 50 }",
@@ -168,8 +182,7 @@ fn a_reserve_that_rounds_to_nothing() {
     let slots = |count| format!("limits = {{ in_flight = {count}, reserve = '20%' }}");
     assert_warns(&slots(4), &["20% of 4 is less than 1"]);
     assert_quiet(&slots(5));
-    let lowered =
-        "limits = { in_flight = 5, reserve = '20%', overrides = { match.a = 1, in_flight = 3 } }";
+    let lowered = "limits = { in_flight = 5, per = 'a', reserve = '20%', overrides = { match.a = 1, in_flight = 3 } }";
     assert_warns(lowered, &["20% of 3"]);
 }
 

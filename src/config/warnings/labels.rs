@@ -45,6 +45,25 @@ pub(super) fn forgotten_usage(name: &str, account: &Account) -> Option<String> {
     })
 }
 
+/// Overrides that do not give a customer the amount that they state.
+pub(super) fn misplaced_overrides(name: &str, account: &Account) -> impl Iterator<Item = String> {
+    let overridden = account.limits.iter().filter(|it| !it.overrides.is_empty());
+    overridden.filter_map(move |limit| {
+        let problem = if limit.has_limit_header() {
+            "a limit_header, whose amount comes before them; put them on a limit of their own"
+        } else if limit.per.is_empty() {
+            "no per, so all calls share one counter, and those with a larger amount can leave \
+             the others nothing; add per, with the label that names the customer"
+        } else {
+            return None;
+        };
+        let limit = quoted(&limit.name);
+        Some(format!(
+            "limit {limit} of {name} has overrides and {problem}"
+        ))
+    })
+}
+
 /// Every limit is counted for each customer, and yet one throttle pauses them all.
 pub(super) fn shared_pause(name: &str, account: &Account) -> Option<String> {
     if account.is_pool() || account.states_pause_per || !account.pause_per.is_empty() {

@@ -23,6 +23,7 @@ pub fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
         found.extend(unlimited::warning(name, account));
         found.extend(labels::undeclared_values(name, account));
         found.extend(labels::forgotten_usage(name, account));
+        found.extend(labels::misplaced_overrides(name, account));
         found.extend(labels::shared_pause(name, account));
         found.extend(sharing::empty_reserves(name, account));
         found.extend(sharing::unfair_shares(name, account, &members));

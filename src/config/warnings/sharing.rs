@@ -50,7 +50,7 @@ pub(super) fn unfair_shares(
     let limit = shared.find(|limit| frees_many(limit) && !is_even)?;
     Some(format!(
         "limit {} frees its room in bursts, so fair_by on {name} gives most of it to the longest \
-         backlog; set pace = true on it",
+         backlog; set pace = true on it, or kind = \"bucket\" if the provider counts that way",
         quoted(&limit.name)
     ))
 }

@@ -42,9 +42,12 @@ impl Counter {
             label: label.clone(),
         })?;
         if within(&limit.per, &limit.matches, labels).is_none() {
+            let (whose, fix) = match &limit.per[..] {
+                [] => ("all its calls".to_owned(), "leave the labels out"),
+                per => (format!("each {per:?}"), "give just those labels"),
+            };
             return refuse(format!(
-                "limit {name:?} of {provider:?} has one counter for each {:?}, so nothing was done; give just those labels",
-                limit.per
+                "limit {name:?} of {provider:?} has one counter for {whose}, so nothing was done; {fix}"
             ));
         }
         let mut conditions = limit.matches.iter();

@@ -26,7 +26,7 @@ pub struct Command {
 pub enum Control {
     /// Without a length, it lasts until [`Self::Resume`].
     Pause(Option<Duration>),
-    /// Ends pauses, the provider's too.
+    /// Ends pauses, the provider's too. Without labels, it leaves an operator's pauses with labels.
     Resume,
     /// Forgets usage, and all that was learned of amounts and paces.
     Reset,
@@ -44,6 +44,8 @@ pub enum Control {
 /// How far a command has come in its search for the scopes and counters with its labels.
 #[derive(Debug, Default)]
 pub struct CommandProgress {
+    /// It resumes a pause by its very labels, which the configuration may no longer allow.
+    names_a_pause: bool,
     label_pauses: Scan,
     throttles: Scan,
     out_of_credit: Scan,
@@ -62,7 +64,11 @@ pub(crate) fn step(
     mut budget: Budget,
 ) -> Result<bool, CallError> {
     let (id, labels) = (quotas.accounts.find(&command.provider)?, &command.labels);
-    labels::check(&quotas.accounts, id, labels)?;
+    progress.names_a_pause |=
+        command.control == Control::Resume && pause::exists(quotas, id, labels);
+    if !progress.names_a_pause {
+        labels::check(&quotas.accounts, id, labels)?;
+    }
     let (account, state) = (&quotas.accounts[id], &mut quotas.state);
     match &command.control {
         Control::Pause(length) => pause::pause(quotas, id, labels, *length)?,

@@ -55,6 +55,13 @@ pub(super) fn pause(
     Ok(())
 }
 
+/// Whether an operator has paused just these labels.
+pub(super) fn exists(quotas: &Quotas, id: AccountId, labels: &Labels) -> bool {
+    let key = key::with_names(&Vec::from_iter(labels.keys().cloned()), labels);
+    let (account, state) = (&quotas.accounts[id].name, &quotas.state);
+    key.is_some_and(|key| state.label_pause_end(account, &key) > state.now().at)
+}
+
 /// Ends the pauses whose scope has all the labels, and says whether it has found them all.
 pub(super) fn resume(
     state: &mut Recorder,

@@ -3,6 +3,7 @@
 use super::counter::CurrentCounter;
 use super::definition::Definition;
 use super::durable::DurableState;
+use super::pauses::Pauses;
 use crate::ledger::format::v1::{Saved, SetId};
 use crate::ledger::format::{DELAYS, Record};
 use crate::ledger::meter::Stamp;
@@ -61,8 +62,8 @@ impl DurableState {
                 pauses.by_operator = Instant::from_nanos(until);
             }
             Record::Resumed { account } => {
-                if let Some(pauses) = self.pauses.remove(account) {
-                    self.discard(pauses.scope_count(), pauses);
+                if let Some(ended) = self.pauses.get_mut(account).map(Pauses::resume) {
+                    self.discard(ended.scope_count(), ended);
                 }
                 if let Some(pacers) = self.pacers.get_mut(account) {
                     pacers.values_mut().for_each(|pacer| pacer.resume(now.at));

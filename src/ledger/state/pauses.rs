@@ -122,6 +122,16 @@ impl Pauses {
             .extend((count > 0).then_some((names, count)));
     }
 
+    /// Ends all but an operator's pauses with labels, and gives those that it ended.
+    pub(super) fn resume(&mut self) -> Self {
+        let kept = Self {
+            by_labels: std::mem::take(&mut self.by_labels),
+            label_names: std::mem::take(&mut self.label_names),
+            ..Self::default()
+        };
+        std::mem::replace(self, kept)
+    }
+
     pub(super) fn scope_count(&self) -> usize {
         self.by_labels.len() + self.throttles.len() + self.out_of_credit.len()
     }

@@ -32,6 +32,48 @@ fn a_pause_holds_only_the_calls_with_its_labels_through_a_restart() {
 }
 
 #[test]
+fn a_resume_without_labels_ends_all_but_an_operators_pauses_with_labels() {
+    let rule = "responses = [{ status = 402, out_of_credit = true }]";
+    let mut rig = Rig::new(&format!("{CONFIG}\n{rule}"));
+    let grants = ["bo", "cy"].map(|user| rig.granted(ask(user, "x")));
+    rig.report(responded(&grants[0], 429, &[("retry-after", "30")]));
+    rig.report(responded(&grants[1], 402, &[]));
+    assert_eq!(rig.denied(ask("cy", "x")).reason, Reason::OutOfCredit);
+    rig.command(call().user("ada"), Control::Pause(None))
+        .unwrap();
+    rig.control("api", Control::Pause(Some(MINUTE)));
+    let [ada, bo] = ["ada", "bo"].map(|user| rig.waiting(ask(user, "x").wait_s(99)));
+    rig.at(1_000).control("api", Control::Resume);
+    assert_eq!([ada, bo].map(|it| rig.served_at(it)), [None, Some(1_000)]);
+    assert_eq!(rig.crash().denied(ask("ada", "x")).reason, Reason::Paused);
+    rig.compact().crash().granted(ask("cy", "x"));
+    assert_eq!(rig.denied(ask("ada", "x")).reason, Reason::Paused);
+    rig.command(call().user("ada"), Control::Resume).unwrap();
+    rig.granted(ask("ada", "x"));
+}
+
+#[test]
+fn a_pause_can_be_resumed_after_its_label_has_left_the_configuration() {
+    let mut rig = Rig::new(CONFIG);
+    rig.command(call().user("ada"), Control::Pause(None))
+        .unwrap();
+    rig.reload("providers.api.limits = ['99/hour']");
+    rig.command(call().user("bo"), Control::Resume).unwrap_err();
+    rig.command(call().user("ada"), Control::Resume).unwrap();
+    assert_eq!(rig.status("api", &Labels::new())[0].paused_scopes, 0);
+}
+
+#[test]
+fn a_label_on_a_shared_limit_is_refused_in_plain_words() {
+    let result = Rig::new(CONFIG).command(call().user("ada"), set_limit("99/hour", 5, None));
+    let message = result.unwrap_err().to_string();
+    assert!(
+        message.contains("one counter for all its calls"),
+        "{message}"
+    );
+}
+
+#[test]
 fn a_paused_customers_waiters_stop_holding_up_others() {
     for fair_by in ["", "fair_by = 'user',"] {
         let mut rig = Rig::new(&format!(

@@ -40,6 +40,13 @@ async fn each_route_acts_on_one_customer(backend: Backend) {
 
     post(&service, "reset", json!({ "provider": "api" })).await;
     assert_eq!(caller.burst(tenant("other"), 9).await, 2);
+    let long = json!({ "provider": "api", "limit": "each", "ttl_ms": 7_776_000_000_u64 });
+    let reply = post(&service, "set-limit", long).await;
+    assert_eq!(reply.status, 400);
+    assert!(
+        reply.body.contains("ttl_ms") && reply.body.contains("49 days"),
+        "{reply:?}"
+    );
     let read = service.instance().fetch("GET /v1/admin/reset", "").await;
     assert_eq!(read.status, 405);
 }

@@ -32,9 +32,8 @@ async fn a_pause_with_labels_holds_only_that_customer(backend: Backend) {
     let waiter = caller.enqueue(tenant("acme").patient()).await;
     service.instance().resume_for("api", ACME).await.unwrap();
     served(waiter).await;
-    caller.denied(tenant("late")).await;
     service.instance().resume("api").await.unwrap();
-    caller.granted(tenant("late")).await;
+    caller.denied(tenant("late")).await;
 }
 
 async fn resume_with_labels_ends_only_that_customer_s_throttle(backend: Backend) {

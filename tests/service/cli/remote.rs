@@ -36,6 +36,15 @@ async fn acquire_waits_on_the_server() {
 }
 
 #[tokio::test]
+async fn acquire_with_a_priority_may_use_the_reserve() {
+    let server = Setup::new("providers.api.limits = { rate = '2/hour', reserve = '50%' }").start();
+    for (priority, code, words) in [(0, 0, "granted"), (-1, 75, "no room"), (1, 0, "granted")] {
+        let ended = cli(&server, &format!("acquire api --priority {priority}")).await;
+        ended.assert_prints(code, words);
+    }
+}
+
+#[tokio::test]
 async fn status_prints_a_table_or_json() {
     let server = Setup::new(LLM).start();
     for (model, tokens) in [("large", 700), ("small", 20)] {
@@ -89,6 +98,7 @@ async fn commands_with_a_label_act_on_one_customer() {
             "set each of api tenant=acme to 9 until cleared",
         ),
         ("acquire api --cost requests=7", 0, "granted"),
+        ("set-limit api each 50k", 0, "to 50000 until"),
         ("set-limit api each 8 --for 7d", 0, "to 8 for 7d"),
         ("status api", 0, "7/8"),
         ("clear-limit api each", 0, "cleared each of api tenant=acme"),
@@ -158,6 +168,7 @@ async fn a_refused_call_exits_1_and_a_bad_command_line_exits_2() {
         ),
         ("set-limit llm tph 5 --burst 0", 2, "--burst"),
         ("set-limit llm tph 5 --for 0", 2, "leave --for out"),
+        ("set-limit llm tph 1.5", 2, "a whole number"),
         ("set-limit llm tph", 2, "<AMOUNT>"),
         ("clear-limit llm tpm", 1, r#"its limits are ["tph"]"#),
         ("stats", 2, "stats"),

@@ -1446,8 +1446,9 @@ type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A provider or pool.
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
-	// Only the pauses whose scope has all these labels. Empty for every pause. A
-	// label that the provider does not use is INVALID_ARGUMENT.
+	// Only the pauses whose scope has all these labels. Empty for every pause but
+	// those of a Pause with labels. A label that the provider does not use is
+	// INVALID_ARGUMENT, unless a Pause has just these labels.
 	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -780,8 +780,9 @@ export type ResumeRequest = Message<"quota.v1.ResumeRequest"> & {
   provider: string;
 
   /**
-   * Only the pauses whose scope has all these labels. Empty for every pause. A
-   * label that the provider does not use is INVALID_ARGUMENT.
+   * Only the pauses whose scope has all these labels. Empty for every pause but
+   * those of a Pause with labels. A label that the provider does not use is
+   * INVALID_ARGUMENT, unless a Pause has just these labels.
    *
    * @generated from field: map<string, string> labels = 2;
    */
@@ -1167,7 +1168,8 @@ export const AdminService: GenService<{
     output: typeof PauseResponseSchema;
   },
   /**
-   * Ends the pauses of a provider or pool, those from reported throttles too.
+   * Ends the pauses of a provider or pool, those from reported throttles too. A Pause
+   * with labels is ended only by a Resume with labels.
    *
    * @generated from rpc quota.v1.AdminService.Resume
    */

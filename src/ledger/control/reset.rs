@@ -21,7 +21,7 @@ pub(super) fn all(state: &mut Recorder, account: &Account) {
 /// Forgets the counters and paces that have all the labels, and says whether it has found them all.
 pub(super) fn some(
     state: &mut Recorder,
-    Account { name, policy, .. }: &Account,
+    account @ Account { name, policy, .. }: &Account,
     labels: &Labels,
     progress: &mut CommandProgress,
     budget: &mut Budget,
@@ -33,6 +33,17 @@ pub(super) fn some(
         return refuse(format!(
             "no limit of {name:?} counts by all of {names:?}, so nothing was reset; give labels from one limit's per"
         ));
+    }
+    let picked = account
+        .limits()
+        .filter(|(it, _)| within(&it.per, &it.matches, labels).is_some());
+    for (limit, set) in picked {
+        if state.set(set).is_some_and(|it| it.is_assumed_full()) {
+            return refuse(format!(
+                "limit {:?} of {name:?} counts as full since its history was lost, so nothing was reset; only a reset without labels ends that",
+                limit.name
+            ));
+        }
     }
     // Retired sets too, or a reload could bring the usage back.
     while let Some(&set) = (state.sets.of_account(name).iter()).find(|set| **set >= progress.set) {

@@ -162,6 +162,10 @@ impl<'a> CurrentSet<'a> {
             && (self.amounts.by_header.get(key)).is_none_or(|it| it.stated == Stated::Awaited)
     }
 
+    pub(crate) fn is_assumed_full(&self) -> bool {
+        !self.full_for.is_zero()
+    }
+
     pub(crate) fn counter_count(&self) -> usize {
         self.counters.len()
     }

@@ -136,3 +136,11 @@ fn a_throttle_pauses_only_its_customer_however_many_are_paused() {
     rig.granted(call().user("other"));
     assert_eq!(rig.status("api", &Labels::new())[0].paused_scopes, 10_050);
 }
+
+#[test]
+fn one_customer_cannot_be_reset_while_all_count_as_full() {
+    let mut rig = Rig::new(CONFIG);
+    rig.with(Ledger::assume_all_full);
+    let error = rig.command(call().user("ada"), Control::Reset).unwrap_err();
+    assert!(error.to_string().contains("without labels"), "{error}");
+}

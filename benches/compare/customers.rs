@@ -20,11 +20,13 @@ limits = ["1000000000/1ms"]
 margin = "0s"
 
 [providers.customers]
+pause_per = []
 limits = [{ name = "own", rate = "1000/hour", per = ["tenant"] }]
 
 [providers.fair]
 limits = ["500/10ms", { rate = "1000/10ms", per = ["tenant"] }]
 margin = "0s"
+pause_per = []
 fair_by = "tenant"
 "#;
 

@@ -86,7 +86,7 @@ fn amount_of_rate(node: Node<'_>, limit: &Limit) -> Result<u64> {
             Period::Month => Window::Month,
         },
     };
-    let is_bucket = matches!(limit.kind, Kind::Bucket { .. });
+    let is_bucket = limit.is_bucket();
     let amount = match window {
         _ if rate.window == window && rate.divisor == 1 => Some(rate.amount),
         Window::Fixed(window) if is_bucket => refill_in(&rate, window.as_millis()),

@@ -2,7 +2,6 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -62,7 +61,9 @@ pub(crate) async fn at_owner(
         };
         let error = match reply {
             Err(error) if error.is_temporary() => error,
-            reply => return reply.map(|it| add_wait(it, max_wait.saturating_sub(call.max_wait))),
+            reply => {
+                return reply.map(|it| it.after_waiting(max_wait.saturating_sub(call.max_wait)));
+            }
         };
         if error.kind() != ErrorKind::TurnedAway {
             // The id could fetch a grant that was charged seconds ago, far past its margin.
@@ -70,14 +71,6 @@ pub(crate) async fn at_owner(
         }
         failed = Some((generation, error));
     }
-}
-
-fn add_wait(mut decision: Decision, length: Duration) -> Decision {
-    match &mut decision {
-        Decision::Granted(grant) => grant.waited += length,
-        Decision::Denied(denial) => denial.waited += length,
-    }
-    decision
 }
 
 async fn forward(link: &Link, call: Call, withdrawn: impl Future<Output = ()>) -> Reply {

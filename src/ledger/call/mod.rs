@@ -85,11 +85,13 @@ pub enum Reason {
 }
 
 impl Decision {
-    pub(super) fn after_waiting(self, waited: Duration) -> Self {
-        match self {
-            Self::Granted(grant) => Self::Granted(Grant { waited, ..grant }),
-            Self::Denied(denial) => Self::Denied(Denial { waited, ..denial }),
+    /// Adds to the time that the call has waited.
+    pub(crate) fn after_waiting(mut self, length: Duration) -> Self {
+        match &mut self {
+            Self::Granted(grant) => grant.waited += length,
+            Self::Denied(denial) => denial.waited += length,
         }
+        self
     }
 }
 

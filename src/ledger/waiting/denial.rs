@@ -98,7 +98,7 @@ impl<'a> Asking<'a> {
         turns: &mut Turns,
         mut held: Held,
     ) -> Denial {
-        if self.call.defer || !groups.is_empty() {
+        if self.call.defer || groups.get(quotas.accounts.group(self.target)).is_some() {
             held = self.lengthen(quotas, groups, turns, held);
         }
         if self.call.defer {
@@ -163,11 +163,11 @@ impl<'a> Asking<'a> {
     #[inline(never)]
     fn give_turn(self, quotas: &mut Quotas, turns: &mut Turns, held: &Held) {
         let (position, obstacle) = held.binding();
+        if !gives_turn(obstacle.reason) {
+            return;
+        }
         let checks = &self.candidates[position].checks;
-        for check in checks
-            .iter()
-            .filter(|check| gives_turn(obstacle.reason) && !check.is_free())
-        {
+        for check in checks.iter().filter(|check| !check.is_free()) {
             let accounts = &quotas.accounts;
             let mut labels = checks[obstacle.check].per(accounts).iter();
             if check.is_rate(accounts) && labels.all(|label| check.per(accounts).contains(label)) {

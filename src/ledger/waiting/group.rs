@@ -95,8 +95,12 @@ impl Group {
             .insert((waiter.deadline(), waiter.rank.ticket));
     }
 
-    /// Returns the waiter, if any, that [`Self::promote`] must put in its place.
-    pub(crate) fn remove(&mut self, waiter: &Waiter, is_granted: bool) -> Option<Ticket> {
+    /// Returns the waiter, if any, that [`Self::promote`] must put in its place, with its `start`.
+    pub(crate) fn remove(
+        &mut self,
+        waiter: &Waiter,
+        is_granted: bool,
+    ) -> Option<(Ticket, Option<VirtualTime>)> {
         let (rank, priority) = (waiter.rank, waiter.call.priority);
         self.deadlines.take(&(waiter.deadline(), rank.ticket))?;
         self.dequeue(waiter);
@@ -106,12 +110,13 @@ impl Group {
             self.demands
                 .advance_clocks(&waiter.candidates, priority, rank.finish, rank.finish);
         }
+        let unused = (!is_granted && !share.is_set_aside).then_some(share.start);
         // Or a tenant whose calls give up, each in a lane of its own, would fall ever further back.
-        let last = self
-            .lanes
-            .last_head(share.series)
-            .filter(|(finish, _)| !is_granted && !share.is_set_aside && *finish > rank.finish);
-        (self.lanes.first_follower(share.lane)).or(last.map(|(_, ticket)| ticket))
+        let last = || {
+            let (finish, ticket) = unused.and_then(|_| self.lanes.last_head(share.series))?;
+            (finish > rank.finish).then_some(ticket)
+        };
+        Some((self.lanes.first_follower(share.lane).or_else(last)?, unused))
     }
 
     /// Makes it the head of its lane. `start` is that of a head which left without a grant.

@@ -243,11 +243,10 @@ impl Waiting {
         let waiter = self.waiters.remove(ticket)?;
         self.groups
             .change(quotas.accounts.group(waiter.target), |group| {
-                if let Some(next) = group.remove(&waiter, is_granted)
+                if let Some((next, start)) = group.remove(&waiter, is_granted)
                     && let Some(next) = self.waiters.get_mut(next)
                 {
-                    let unused = waiter.share.filter(|it| !is_granted && !it.is_set_aside);
-                    group.promote(next, unused.map(|share| share.start), quotas);
+                    group.promote(next, start, quotas);
                 }
             });
         Some(waiter)
